@@ -1,0 +1,215 @@
+//! Turns a key function into a hierarchical sorter.
+
+mod forest;
+mod walker;
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Cluster, Error, Facts, Gauge, Lanes, Needs, Node, NodeId, Plugin, Setup, Sorter, Time, Walk};
+use forest::Forest;
+use walker::Walker;
+
+/// A policy that sorts siblings by a key, lowest first. Export it as [`Keyed<Self>`].
+///
+/// Ties go to the node with fewer grants, then by name. The order of all nodes is the depth-first walk of the
+/// sorted tree. A key is worked out again when its node or the cluster's totals change.
+#[allow(unused_variables)]
+pub trait SortKey: Plugin + Send + 'static {
+    /// A number, or a tuple of them. NaN is a fault.
+    type Key: PartialOrd + Copy + Debug + Send;
+    /// What to remember about each node, or `()`. It is kept by name across reloads, and while the node is away.
+    type State: Default + Serialize + DeserializeOwned + Send;
+
+    /// Set this if the key reads [`Cluster::now`].
+    const CHANGES_WITH_TIME: bool = false;
+    /// Clear this if nothing reads [`Node::demand`]; job placement gets faster.
+    const READS_DEMAND: bool = true;
+    /// Raise this when saved states should no longer be read.
+    const STATE_VERSION: u32 = 1;
+
+    /// Where `node` stands among its siblings.
+    fn key(&self, node: &Node, state: &Self::State, cluster: &Cluster) -> Self::Key;
+
+    /// Runs when `node` joins, and at the time of each change to it. It may also run when nothing has changed.
+    fn observe(&self, node: &Node, state: &mut Self::State, cluster: &Cluster) {}
+
+    /// Whether the state of a node that has left is still worth keeping.
+    fn keep(&self, state: &Self::State, now: Time) -> bool {
+        false
+    }
+
+    /// The key, in words.
+    fn explain(&self, node: &Node, state: &Self::State, cluster: &Cluster) -> String {
+        format!("key {:?}", self.key(node, state, cluster))
+    }
+
+    /// Named figures to publish about `node`.
+    fn gauges(&self, node: &Node, state: &Self::State, cluster: &Cluster) -> Vec<(&'static str, f64)> {
+        Vec::new()
+    }
+}
+
+/// The [`Sorter`] of a [`SortKey`]. An update, and each node of a walk, costs O(log siblings) at each level.
+pub struct Keyed<P: SortKey> {
+    keys: Keys<P>,
+    forest: Forest<P::Key>,
+    walker: Walker<P::Key>,
+    /// The states of nodes that have left, or have not joined since a restore.
+    away: BTreeMap<String, P::State>,
+    /// Departures since `away` was last swept.
+    departures: usize,
+}
+
+/// The policy and its memory of each node.
+struct Keys<P: SortKey> {
+    policy: P,
+    states: Vec<P::State>,
+}
+
+impl<P: SortKey> Keys<P> {
+    #[inline]
+    fn key(&self, facts: &Facts, node: NodeId) -> P::Key {
+        let key = self.policy.key(&facts[node], &self.states[node.index()], facts.cluster);
+        assert!(key.partial_cmp(&key).is_some(), "the key of {} is {key:?}", facts[node].name);
+        key
+    }
+
+    /// Keys worked out under another stamp are out of date.
+    #[inline]
+    fn stamp(cluster: &Cluster) -> (u64, Time) {
+        (cluster.revision, if P::CHANGES_WITH_TIME { cluster.now } else { Time::ZERO })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved<S> {
+    version: u32,
+    states: S,
+}
+
+impl<P: SortKey> Keyed<P> {
+    const REMEMBERS: bool = size_of::<P::State>() > 0;
+
+    /// Tells the policy of a change, and moves the node to where it now belongs.
+    #[inline]
+    fn refresh(&mut self, facts: &Facts, mut node: NodeId) {
+        self.keys.policy.observe(&facts[node], &mut self.keys.states[node.index()], facts.cluster);
+        loop {
+            let lanes = facts[node].lanes | self.forest.lanes_under(node);
+            let entry =
+                (lanes != Lanes::NONE).then(|| self.forest.entry(facts, node, self.keys.key(facts, node)));
+            let parents_lanes_changed = self.forest.file(node, lanes, entry);
+            node = facts[node].parent;
+            if !parents_lanes_changed || node == NodeId::ROOT {
+                return;
+            }
+        }
+    }
+}
+
+impl<P: SortKey> Plugin for Keyed<P> {
+    const NAME: &str = P::NAME;
+    const ABOUT: &str = P::ABOUT;
+    const OPTIONS: &[(&str, &str)] = P::OPTIONS;
+
+    fn new(setup: &Setup) -> Result<Self, Error> {
+        let keys = Keys { policy: P::new(setup)?, states: Vec::new() };
+        Ok(Self {
+            keys,
+            forest: Forest::default(),
+            walker: Walker::default(),
+            away: BTreeMap::new(),
+            departures: 0,
+        })
+    }
+}
+
+impl<P: SortKey> Sorter for Keyed<P> {
+    fn needs(&self) -> Needs {
+        Needs { demand: P::READS_DEMAND, seed: false, history: Self::REMEMBERS }
+    }
+
+    fn join(&mut self, facts: &Facts, node: NodeId) {
+        let states = &mut self.keys.states;
+        states.resize_with(states.len().max(node.index() + 1), P::State::default);
+        states[node.index()] = self.away.remove(facts[node].name.as_str()).unwrap_or_default();
+        self.forest.add(node, facts[node].parent);
+        self.refresh(facts, node);
+    }
+
+    fn leave(&mut self, facts: &Facts, node: NodeId) {
+        self.refresh(facts, node);
+        self.forest.remove(node);
+        let Keys { policy, states } = &mut self.keys;
+        let state = std::mem::take(&mut states[node.index()]);
+        if policy.keep(&state, facts.cluster.now) {
+            self.away.insert(facts[node].name.to_string(), state);
+        }
+        // Sweeping only this often keeps a departure O(1) on average.
+        self.departures += 1;
+        if self.departures * 2 > self.away.len() {
+            self.away.retain(|_, state| policy.keep(state, facts.cluster.now));
+            self.departures = 0;
+        }
+    }
+
+    fn update(&mut self, facts: &Facts, nodes: &[NodeId]) {
+        nodes.iter().for_each(|&node| self.refresh(facts, node));
+    }
+
+    fn begin(&mut self, facts: &Facts, walk: &Walk) {
+        self.walker.begin(facts, walk);
+    }
+
+    fn next(&mut self, facts: &Facts) -> Option<NodeId> {
+        let stamp = Keys::<P>::stamp(facts.cluster);
+        self.walker.next(&mut self.forest, |forest, parent| {
+            forest.freshen(facts, parent, stamp, |node| self.keys.key(facts, node));
+        })
+    }
+
+    fn explain(&mut self, facts: &Facts, node: NodeId) -> String {
+        let Keys { policy, states } = &self.keys;
+        let reason = |id: NodeId| policy.explain(&facts[id], &states[id.index()], facts.cluster);
+        let above = facts.path(node).skip(1).map(|id| format!("; under {}: {}", facts[id].name, reason(id)));
+        reason(node) + &above.collect::<String>()
+    }
+
+    fn gauges(&mut self, facts: &Facts) -> Vec<Gauge> {
+        let Keys { policy, states } = &self.keys;
+        let of = |node: NodeId| {
+            let figures = policy.gauges(&facts[node], &states[node.index()], facts.cluster);
+            figures.into_iter().map(move |(name, value)| Gauge { name: name.into(), node, value })
+        };
+        self.forest.nodes().flat_map(of).collect()
+    }
+
+    fn save(&mut self, facts: &Facts) -> Vec<u8> {
+        if !Self::REMEMBERS {
+            return Vec::new();
+        }
+        let mut states: BTreeMap<&str, _> =
+            self.away.iter().map(|(name, state)| (name.as_str(), state)).collect();
+        for node in self.forest.nodes() {
+            states.insert(&facts[node].name, &self.keys.states[node.index()]);
+        }
+        serde_json::to_vec(&Saved { version: P::STATE_VERSION, states })
+            .expect("a state must serialize as JSON")
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<(), Error> {
+        if saved.is_empty() {
+            return Ok(());
+        }
+        let Saved::<serde_json::Value> { version, states } = serde_json::from_slice(saved)?;
+        if version != P::STATE_VERSION {
+            return Err(format!("the saved state is version {version}, not {}", P::STATE_VERSION).into());
+        }
+        self.away = serde_json::from_value(states)?;
+        Ok(())
+    }
+}

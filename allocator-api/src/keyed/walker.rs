@@ -1,0 +1,159 @@
+//! Reads a forest in order without changing it, so that a walk can be dropped at any point.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+use super::forest::{Entry, Forest};
+use crate::{Facts, Lanes, NodeId, Walk};
+
+/// A child that may come next.
+struct Candidate<K> {
+    entry: Entry<K>,
+    /// Its heap and place, if the entries below it there are in the walk too.
+    from: Option<(u32, u32)>,
+}
+
+impl<K: PartialOrd> Ord for Candidate<K> {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        if self.entry.before(&other.entry) { Ordering::Greater } else { Ordering::Less }
+    }
+}
+
+impl<K: PartialOrd> PartialOrd for Candidate<K> {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<K> PartialEq for Candidate<K> {
+    fn eq(&self, other: &Self) -> bool {
+        self.entry.node == other.entry.node
+    }
+}
+
+impl<K> Eq for Candidate<K> {}
+
+/// The walk's progress among one node's children.
+struct Level<K> {
+    parent: NodeId,
+    /// The lanes of the scopes at or above `parent`.
+    lanes: Lanes,
+    frontier: BinaryHeap<Candidate<K>>,
+    /// Where the last child came from. Most walks end with it, so its successors are looked up only on return.
+    taken: Option<(u32, u32)>,
+}
+
+/// A step on the way down to a scope, with the scope's lanes if it is the last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Step {
+    parent: NodeId,
+    node: NodeId,
+    lanes: Lanes,
+}
+
+pub(super) struct Walker<K> {
+    /// Kept beyond `depth` for their allocations.
+    levels: Vec<Level<K>>,
+    depth: usize,
+    steps: Vec<Step>,
+    /// A node to go down into, and the lanes that apply there.
+    entering: Option<(NodeId, Lanes)>,
+}
+
+impl<K> Default for Walker<K> {
+    fn default() -> Self {
+        Self { levels: Vec::new(), depth: 0, steps: Vec::new(), entering: None }
+    }
+}
+
+impl<K: PartialOrd + Copy> Walker<K> {
+    #[inline]
+    pub fn begin(&mut self, facts: &Facts, walk: &Walk) {
+        let mut everywhere = Lanes::NONE;
+        self.steps.clear();
+        for scope in walk.scopes() {
+            if scope.node == NodeId::ROOT {
+                everywhere |= scope.lanes;
+            }
+            for node in facts.path(scope.node) {
+                let lanes = if node == scope.node { scope.lanes } else { Lanes::NONE };
+                self.steps.push(Step { parent: facts[node].parent, node, lanes });
+            }
+        }
+        if self.steps.len() > 1 {
+            self.steps.sort_unstable();
+            self.steps
+                .dedup_by(|next, last| (next.node == last.node).then(|| last.lanes |= next.lanes).is_some());
+        }
+        (self.depth, self.entering) = (0, Some((NodeId::ROOT, everywhere)));
+    }
+
+    /// `freshen` is called on each parent before its children are read.
+    #[inline]
+    pub fn next(
+        &mut self,
+        forest: &mut Forest<K>,
+        freshen: impl Fn(&mut Forest<K>, NodeId),
+    ) -> Option<NodeId> {
+        loop {
+            if let Some((parent, lanes)) = self.entering.take() {
+                freshen(forest, parent);
+                self.enter(forest, parent, lanes);
+            }
+            let level = &mut self.levels[self.depth.checked_sub(1)?];
+            let Some(Candidate { entry: Entry { node, .. }, from }) = level.pop(forest) else {
+                self.depth -= 1;
+                continue;
+            };
+            let step =
+                self.steps.binary_search_by_key(&(level.parent, node), |step| (step.parent, step.node));
+            let lanes = level.lanes | step.map_or(Lanes::NONE, |place| self.steps[place].lanes);
+            if !forest.is_leaf(node) {
+                self.entering = Some((node, lanes));
+            } else if from.is_some() || forest.filed(node).is_some_and(|(own, _)| own.meet(lanes)) {
+                return Some(node);
+            }
+        }
+    }
+
+    #[inline]
+    fn enter(&mut self, forest: &Forest<K>, parent: NodeId, lanes: Lanes) {
+        if self.depth == self.levels.len() {
+            self.levels.push(Level { parent, lanes, frontier: BinaryHeap::new(), taken: None });
+        }
+        let level = &mut self.levels[self.depth];
+        self.depth += 1;
+        (level.parent, level.lanes, level.taken) = (parent, lanes, None);
+        level.frontier.clear();
+        for (index, heap) in (0..).zip(forest.heaps(parent)) {
+            if let Some(&entry) = heap.entries.first().filter(|_| heap.lanes.meet(lanes)) {
+                level.frontier.push(Candidate { entry, from: Some((index, 0)) });
+            }
+        }
+        let steps = &self.steps[self.steps.partition_point(|step| step.parent < parent)..];
+        for step in steps.iter().take_while(|step| step.parent == parent) {
+            if let Some((_, entry)) = forest.filed(step.node).filter(|(own, _)| !own.meet(lanes)) {
+                level.frontier.push(Candidate { entry, from: None });
+            }
+        }
+    }
+}
+
+impl<K: PartialOrd + Copy> Level<K> {
+    #[inline]
+    fn pop(&mut self, forest: &Forest<K>) -> Option<Candidate<K>> {
+        if let Some((heap, place)) = self.taken {
+            let entries = &forest.heaps(self.parent)[heap as usize].entries;
+            for below in [2 * place + 1, 2 * place + 2] {
+                if let Some(&entry) = entries.get(below as usize) {
+                    self.frontier.push(Candidate { entry, from: Some((heap, below)) });
+                }
+            }
+        }
+        let best = self.frontier.pop()?;
+        self.taken = best.from;
+        Some(best)
+    }
+}

@@ -1,0 +1,105 @@
+//! Turns a parent function into a role tracker.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{Error, Name, Party, Plugin, RoleId, RoleReport, RoleTracker, Setup, Usage};
+
+/// A policy that says only how roles nest. Export it as [`Tracked<Self>`].
+pub trait Hierarchy: Plugin + Send + 'static {
+    /// See [`RoleTracker::parent`].
+    fn parent(&self, role: &str) -> Option<String>;
+}
+
+/// The [`RoleTracker`] of a [`Hierarchy`]. It keeps the totals current at a cost of O(depth) a change.
+pub struct Tracked<H> {
+    hierarchy: H,
+    roles: Vec<Role>,
+}
+
+#[derive(Default)]
+struct Role {
+    parent: RoleId,
+    /// Own and subtree usage, by resource.
+    usage: Vec<(Usage, Usage)>,
+    frameworks: BTreeSet<Name>,
+    /// In how many roles of the subtree each framework is.
+    below: BTreeMap<Name, usize>,
+}
+
+impl<H> Tracked<H> {
+    /// Visits a role and its ancestors.
+    fn climb(&mut self, mut role: RoleId, mut visit: impl FnMut(&mut Role)) {
+        while role != RoleId::ROOT {
+            visit(&mut self.roles[role.index()]);
+            role = self.roles[role.index()].parent;
+        }
+    }
+}
+
+impl<H: Hierarchy> Plugin for Tracked<H> {
+    const NAME: &str = H::NAME;
+    const ABOUT: &str = H::ABOUT;
+    const OPTIONS: &[(&str, &str)] = H::OPTIONS;
+
+    fn new(setup: &Setup) -> Result<Self, Error> {
+        Ok(Self { hierarchy: H::new(setup)?, roles: Vec::new() })
+    }
+}
+
+impl<H: Hierarchy> RoleTracker for Tracked<H> {
+    fn parent(&mut self, role: &str) -> Option<String> {
+        self.hierarchy.parent(role)
+    }
+
+    fn add_role(&mut self, role: RoleId, _: &str, parent: RoleId) {
+        self.roles.resize_with(self.roles.len().max(role.index() + 1), Role::default);
+        self.roles[role.index()].parent = parent;
+    }
+
+    fn remove_role(&mut self, role: RoleId) {
+        self.roles[role.index()] = Role::default();
+    }
+
+    fn add_framework(&mut self, role: RoleId, framework: &Party) {
+        self.roles[role.index()].frameworks.insert(framework.name.clone());
+        self.climb(role, |role| *role.below.entry(framework.name.clone()).or_default() += 1);
+    }
+
+    fn remove_framework(&mut self, role: RoleId, framework: &str) {
+        self.roles[role.index()].frameworks.remove(framework);
+        self.climb(role, |role| match role.below.get_mut(framework) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(role.below.remove(framework)),
+        });
+    }
+
+    fn set_usage(&mut self, role: RoleId, own: &[Usage]) {
+        let len = own.len().max(self.roles[role.index()].usage.len());
+        // From the last resource down, so that each list grows at most once.
+        for resource in (0..len).rev() {
+            let new = own.get(resource).copied().unwrap_or_default();
+            let old = self.roles[role.index()].usage.get(resource).map_or_else(Usage::default, |pair| pair.0);
+            if new == old {
+                continue;
+            }
+            self.climb(role, |role| {
+                role.usage.resize(role.usage.len().max(resource + 1), Default::default());
+                let total = &mut role.usage[resource].1;
+                total.allocated.0 += new.allocated.0 - old.allocated.0;
+                total.offered.0 += new.offered.0 - old.offered.0;
+                total.reserved.0 += new.reserved.0 - old.reserved.0;
+            });
+            self.roles[role.index()].usage[resource].0 = new;
+        }
+    }
+
+    fn report(&mut self, role: RoleId) -> RoleReport {
+        let role = &self.roles[role.index()];
+        RoleReport {
+            own: role.usage.iter().map(|pair| pair.0).collect(),
+            total: role.usage.iter().map(|pair| pair.1).collect(),
+            frameworks: role.frameworks.iter().cloned().collect(),
+            total_frameworks: role.below.keys().cloned().collect(),
+        }
+    }
+}
