@@ -1,0 +1,93 @@
+//! The plugins that an engine runs, and what it says when one fails.
+
+use std::fmt;
+use std::sync::Arc;
+
+use allocator_api::abi::{SorterObject, TrackerObject, ValidatorObject};
+
+/// Builds instances of one plugin, with its options.
+pub struct Factory<T> {
+    name: Arc<str>,
+    build: Arc<dyn Fn() -> Result<T, String> + Send + Sync>,
+}
+
+impl<T> Factory<T> {
+    /// A factory for the plugin `name`.
+    pub fn new(name: &str, build: impl Fn() -> Result<T, String> + Send + Sync + 'static) -> Self {
+        Self { name: name.into(), build: Arc::new(build) }
+    }
+
+    /// The plugin's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A new instance, or the plugin's complaint.
+    pub fn build(&self) -> Result<T, String> {
+        (self.build)()
+    }
+}
+
+impl<T> Clone for Factory<T> {
+    fn clone(&self) -> Self {
+        Self { name: self.name.clone(), build: self.build.clone() }
+    }
+}
+
+impl<T> fmt::Debug for Factory<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// A plugin for each seat.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// Orders the roles.
+    pub role_sorter: Factory<SorterObject>,
+    /// Orders each role's frameworks.
+    pub framework_sorter: Factory<SorterObject>,
+    /// Takes over from a sorter that fails.
+    pub fallback_sorter: Factory<SorterObject>,
+    /// Owns the role tree.
+    pub role_tracker: Factory<TrackerObject>,
+    /// Judge requests, in this order.
+    pub validators: Vec<Factory<ValidatorObject>>,
+}
+
+/// Where a plugin works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Seat {
+    /// [`Policy::role_sorter`]
+    RoleSorter,
+    /// [`Policy::framework_sorter`]
+    FrameworkSorter,
+    /// [`Policy::role_tracker`]
+    RoleTracker,
+    /// One of [`Policy::validators`].
+    Validator,
+}
+
+impl Seat {
+    /// As the config spells it.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::RoleSorter => "role_sorter",
+            Self::FrameworkSorter => "framework_sorter",
+            Self::RoleTracker => "role_tracker",
+            Self::Validator => "validator",
+        }
+    }
+}
+
+/// A panic or a bad answer. The instance has been dropped and the books are whole.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{} {plugin:?} failed: {message}", seat.key().replace('_', " "))]
+pub struct Fault {
+    /// Where it worked.
+    pub seat: Seat,
+    /// Its name.
+    pub plugin: String,
+    /// What it did.
+    pub message: String,
+}

@@ -1,0 +1,93 @@
+//! The choices that are not plugins.
+
+use allocator_api::Resources;
+use serde::{Deserialize, Serialize};
+
+/// How the engine offers resources and places jobs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    /// The order in which a cycle visits agents.
+    pub agent_order: AgentOrder,
+    /// All chance follows from this.
+    pub seed: u64,
+    /// An offer must reach one of these, if there are any. At most 16, of unreserved scalars.
+    pub min_allocatable: Vec<Resources>,
+    /// Whether jobs may use what other roles are owed.
+    pub idle_guarantees: IdleGuarantees,
+    /// What a job that lacks room does to those behind it.
+    pub blocked: Blocked,
+    /// Which agents a job takes.
+    pub fit: Fit,
+    /// The most jobs that a pass tries after the first that lacks room.
+    pub backfill_depth: Option<usize>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            agent_order: AgentOrder::Random,
+            seed: 1,
+            min_allocatable: ["cpus:0.01", "mem:32"].iter().flat_map(|text| text.parse()).collect(),
+            idle_guarantees: IdleGuarantees::Hold,
+            blocked: Blocked::Backfill,
+            fit: Fit::Pack,
+            backfill_depth: None,
+        }
+    }
+}
+
+/// The order in which a cycle visits agents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AgentOrder {
+    /// Shuffled anew for each cycle.
+    Random,
+    /// By name.
+    Name,
+}
+
+/// What becomes of a guarantee that its role does not use. Offers always hold it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IdleGuarantees {
+    /// It is kept free.
+    Hold,
+    /// Other roles' jobs may use it, and the owner waits for them to end.
+    Lend,
+    /// Other roles' jobs may use it, and are evicted when the owner needs it.
+    Reclaim,
+}
+
+/// What a job that lacks room does to those behind it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Blocked {
+    /// They wait too.
+    Wait,
+    /// They pass it.
+    Skip,
+    /// They pass it if, going by estimates, they do not delay it.
+    Backfill,
+}
+
+/// Which agents a job takes. Fullness goes by free gpus, then cpus, then memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fit {
+    /// The fullest that have room.
+    Pack,
+    /// The emptiest, one task at a time.
+    Spread,
+    /// The first that have room, in the order in which they were added.
+    First,
+}
+
+/// A role's guarantees and limits, as unreserved scalars. A resource that `limits` leaves out has no limit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Quota {
+    /// What is set aside for it.
+    pub guarantees: Resources,
+    /// The most that it may consume.
+    pub limits: Resources,
+}
