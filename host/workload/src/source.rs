@@ -1,0 +1,32 @@
+//! The config's `[workload]` table.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Template;
+
+/// Where the jobs are and how to read them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Source {
+    /// The log. Whoever reads the config makes it relative to that file.
+    pub path: Option<PathBuf>,
+    /// Builds each job's role. By default `{role}` in CSV and `{user}` in Standard Workload Format.
+    pub role: Option<Template>,
+    /// Columns of a CSV file that are not resources.
+    pub labels: Vec<String>,
+    /// The decimal mark of a CSV file, for numbers that could be read either way.
+    pub decimal: Option<Decimal>,
+}
+
+/// What stands between a number's whole part and its fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Decimal {
+    /// `1,234.5`
+    #[serde(rename = ".")]
+    Point,
+    /// `1.234,5`
+    #[serde(rename = ",")]
+    Comma,
+}
