@@ -1,0 +1,53 @@
+//! The `allot` command line. Each subcommand is a module with its `Args` and a `run`.
+
+mod log;
+mod plugin;
+mod terminal;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A cluster resource allocator whose policies are plugins.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    log: log::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Work with plugins
+    Plugin(plugin::Args),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let log = cli.log.logger();
+    let outcome = match cli.command {
+        Command::Plugin(args) => plugin::run(args, &log),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.chain().any(is_closed_pipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            let message = format!("{error:#}");
+            match cli.log.format {
+                log::Format::Json => slog::crit!(log, "{message}"),
+                log::Format::Text => drop(writeln!(io::stderr(), "error: {}", terminal::lines(&message))),
+            }
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Whether the reader of our output has had enough, as `head` does.
+fn is_closed_pipe(error: &(dyn std::error::Error + 'static)) -> bool {
+    let direct = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    let in_json = error.downcast_ref::<serde_json::Error>().and_then(serde_json::Error::io_error_kind);
+    direct.or(in_json) == Some(io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,3 @@
+//! Tests that drive the binary. They are one target, since each target costs a link.
+
+mod sandbox;
