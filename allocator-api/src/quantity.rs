@@ -19,6 +19,8 @@ impl Quantity {
     pub const ZERO: Self = Self(0);
     /// The most that a cluster can have of one resource, 10^15. A few such amounts still add up without overflow.
     pub const MAX: Self = Self(1_000_000_000_000_000_000);
+    /// Below this, an `f64` carries every thousandth to text and back.
+    pub(crate) const EXACT: Self = Self(1_000_000_000_000_000);
 
     /// The nearest quantity to `units`, which must lie between 0 and [`MAX`](Self::MAX) and not round away.
     pub fn new(units: f64) -> Result<Self, ResourceError> {
@@ -28,7 +30,8 @@ impl Quantity {
             _ if units < 0.0 => "is negative",
             t if t > Self::MAX.0 as f64 => "is above the largest quantity, 10^15",
             0.0 if units > 0.0 => "is below the smallest quantity, 0.001",
-            t => return Ok(Self(t as i64)),
+            t if t < Self::EXACT.0 as f64 => return Ok(Self(t as i64)),
+            _ => return Ok(Self(units as i64 * 1000 + (units.fract() * 1000.0).round() as i64)),
         };
         Err(ResourceError(format!("{units:?} {problem}")))
     }
@@ -73,13 +76,24 @@ impl FromStr for Quantity {
     type Err = ResourceError;
 
     fn from_str(text: &str) -> Result<Self, ResourceError> {
-        Self::new(text.trim().parse().map_err(|_| ResourceError(format!("{text:?} is not a number")))?)
+        let near =
+            Self::new(text.trim().parse().map_err(|_| ResourceError(format!("{text:?} is not a number")))?)?;
+        let exact = || {
+            let (whole, fraction) = text.trim().split_at(text.trim().find('.')?);
+            let fraction = fraction.parse::<f64>().ok().filter(|_| !fraction.contains(['e', 'E']))?;
+            Some(Self(whole.parse::<i64>().ok()? * 1000 + (fraction * 1000.0).round() as i64).min(Self::MAX))
+        };
+        Ok(if near < Self::EXACT { near } else { exact().unwrap_or(near) })
     }
 }
 
 impl fmt::Display for Quantity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&(self.0 as f64 / 1000.0), f)
+        if *self < Self::EXACT {
+            return fmt::Display::fmt(&(self.0 as f64 / 1000.0), f);
+        }
+        let text = format!("{}.{:03}", self.0 / 1000, self.0 % 1000);
+        f.pad_integral(true, "", text.trim_end_matches('0').trim_end_matches('.'))
     }
 }
 

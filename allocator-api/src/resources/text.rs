@@ -34,6 +34,7 @@ fn parse(label: &str, value: &str) -> Result<Resource, ResourceError> {
         None => (label.trim(), None),
     };
     let (name, role) = label.strip_suffix(')').and_then(|rest| rest.split_once('(')).unwrap_or((label, "*"));
+    let (name, role) = (name.trim(), role.trim());
     let (role, dynamic) = role.strip_suffix(", dynamic").map_or((role, false), |role| (role, true));
     let reservation =
         (role != "*").then(|| Reservation { role: role.into(), dynamic, ..Reservation::default() });
@@ -70,7 +71,8 @@ impl FromStr for Resources {
         let mut resources = Self::default();
         for item in text.split(';').filter(|item| !item.trim().is_empty()) {
             // Roles, volumes and the items of a set may all hold colons.
-            let colon = item[..item.rfind('{').unwrap_or(item.len())].rfind(':');
+            let set = item.rfind('{').filter(|_| item.trim_end().ends_with('}'));
+            let colon = item[..set.unwrap_or(item.len())].rfind(':');
             let colon =
                 colon.ok_or_else(|| ResourceError(format!("{item:?} is not name:value, as in cpus:4")))?;
             resources.add(parse(&item[..colon], &item[colon + 1..])?)?;
@@ -133,7 +135,9 @@ impl fmt::Debug for Resources {
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
-            Self::Scalar(quantity) => quantity.serialize(serializer),
+            Self::Scalar(quantity) if *quantity < Quantity::EXACT || quantity.0 % 1000 == 0 => {
+                quantity.serialize(serializer)
+            }
             _ => serializer.collect_str(self),
         }
     }
