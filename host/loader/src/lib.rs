@@ -1,33 +1,22 @@
-//! Opens plugin libraries, stock and third-party alike.
-#![allow(missing_docs, unused)]
+//! Opens plugin libraries, stock and third-party alike, and hands out factories for their plugins.
 
-use std::path::PathBuf;
+mod catalog;
+mod error;
+mod hint;
+mod image;
+mod info;
+mod library;
 
-use allocator_api::abi::{SorterObject, TrackerObject, ValidatorObject};
-use allot_engine::Factory;
+pub use catalog::Catalog;
+pub use error::{Defect, Error};
+pub use hint::Hint;
+pub use info::{Kind, OptionInfo, Origin, PluginInfo};
 
+/// A plugin's options, by name.
 pub type Options = serde_json::Map<String, serde_json::Value>;
-#[derive(Debug, thiserror::Error)]
-pub enum Error {}
-pub struct PluginInfo {
-    pub name: String,
-}
-pub struct Catalog;
 
-impl Catalog {
-    pub fn open(folders: &[PathBuf], log: &slog::Logger) -> Result<Self, Error> {
-        todo!()
-    }
-    pub fn plugins(&self) -> impl Iterator<Item = &PluginInfo> {
-        [].iter()
-    }
-    pub fn sorter(&self, name: &str, options: &Options) -> Result<Factory<SorterObject>, Error> {
-        todo!()
-    }
-    pub fn role_tracker(&self, name: &str, options: &Options) -> Result<Factory<TrackerObject>, Error> {
-        todo!()
-    }
-    pub fn validator(&self, name: &str, options: &Options) -> Result<Factory<ValidatorObject>, Error> {
-        todo!()
-    }
-}
+/// The largest library that is opened.
+pub const MAX_LIBRARY_BYTES: u64 = 1 << 30;
+
+/// The libraries of `plugins/`, from the build script.
+static STOCK: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/stock.rs"));

@@ -1,0 +1,70 @@
+//! Why a library or a choice of plugin was refused.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::{Hint, Kind, Origin};
+
+/// Why a library or a choice of plugin was refused. The message holds the whole cause.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say what the fields are")]
+pub enum Error {
+    #[error("cannot read the plugin path {}: {cause}", path.display())]
+    Folder { path: PathBuf, cause: io::Error },
+    #[error("cannot load {origin}: {defect}")]
+    Library { origin: Origin, defect: Defect },
+    #[error("two plugins are named {name:?}, in {first} and in {second}; remove or rename one")]
+    Duplicate { name: String, first: Origin, second: Origin },
+    #[error("no {kind} named {name:?}{hint}")]
+    UnknownPlugin { kind: Kind, name: String, hint: Hint },
+    #[error("{name:?} is a {found}, not a {wanted}{hint}")]
+    WrongKind { name: String, found: Kind, wanted: Kind, hint: Hint },
+    #[error("{kind} {name:?} has no option {option:?}{hint}")]
+    UnknownOption { kind: Kind, name: String, option: String, hint: Hint },
+    #[error("{kind} {name:?} cannot start: {reason}")]
+    Refused { kind: Kind, name: String, reason: String },
+}
+
+impl Error {
+    /// The option at fault, if that is known.
+    pub fn option(&self) -> Option<&str> {
+        match self {
+            Self::UnknownOption { option, .. } => Some(option),
+            // `Setup::option` words its errors this way.
+            Self::Refused { reason, .. } => reason.strip_prefix("option ")?.split([':', ' ']).next(),
+            _ => None,
+        }
+    }
+}
+
+/// What is wrong with a library.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say what the variants are")]
+pub enum Defect {
+    #[error("{0}")]
+    System(String),
+    #[error("it is larger than {} MiB", crate::MAX_LIBRARY_BYTES >> 20)]
+    TooLarge,
+    #[error("the file is empty")]
+    Empty,
+    #[error("it is not a shared library")]
+    NotALibrary,
+    #[error("the file is truncated or damaged; copy or build it again")]
+    Truncated,
+    #[error("it was built for {found}, and this program for {wanted}")]
+    Platform { found: String, wanted: String },
+    #[error("it is not an allot plugin (a plugin's crate calls allocator_api::export!)")]
+    NotAPlugin,
+    #[error("it was built with allocator-api {found}, and this host has {wanted}; rebuild it")]
+    Version { found: String, wanted: String },
+    #[error("its interface is not that of this host's allocator-api ({0}); rebuild it")]
+    Layout(String),
+    #[error("its plugin's name {0:?} is not made of letters, digits, \"-\" and \"_\"")]
+    BadName(String),
+}
+
+impl From<io::Error> for Defect {
+    fn from(error: io::Error) -> Self {
+        Self::System(error.to_string())
+    }
+}

@@ -1,0 +1,90 @@
+//! Maps a library and reads its list of plugins. Nothing is ever unloaded: instances and thread-local destructors
+//! point into the code for as long as the process lives.
+
+#![allow(unsafe_code)]
+
+use std::borrow::Cow;
+use std::error::Error as _;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use abi_stable::library::{AbiHeaderRef, LibraryError};
+use allocator_api::abi::{Descriptor, LibraryRef, SYMBOL};
+
+use crate::{Defect, image};
+
+type Plugins = Result<Vec<Descriptor>, Defect>;
+
+/// Every library that has been mapped, by content, so that a reload maps only what has changed.
+static MAPPED: Mutex<Vec<(Cow<'static, [u8]>, Plugins)>> = Mutex::new(Vec::new());
+
+/// The plugins of the library that consists of `bytes`.
+pub fn open(bytes: Cow<'static, [u8]>) -> Plugins {
+    let mut mapped = MAPPED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, plugins)) = mapped.iter().find(|(known, _)| *known == bytes) {
+        return plugins.clone();
+    }
+    image::check(&bytes)?;
+    let plugins = describe(map(&bytes)?);
+    mapped.push((bytes, plugins.clone()));
+    plugins
+}
+
+/// Maps a private copy: opening a path again would give the old code, and overwriting a mapped file crashes.
+fn map(bytes: &[u8]) -> Result<&'static libloading::Library, Defect> {
+    let (mut copy, path) = private_file()?;
+    copy.write_all(bytes)?;
+    // SAFETY: this runs the library's initialisers. Whoever names a plugin trusts it as native code.
+    let library = unsafe { libloading::Library::new(&path) }.map_err(|error| system_words(&error, &path))?;
+    // Were the descriptor closed, a later copy could get its path, and so this library's code.
+    #[cfg(target_os = "linux")]
+    std::mem::forget(copy);
+    Ok(Box::leak(Box::new(library)))
+}
+
+#[cfg(target_os = "linux")]
+fn private_file() -> io::Result<(std::fs::File, PathBuf)> {
+    use std::os::fd::AsRawFd;
+
+    let file = rustix::fs::memfd_create("allot-plugin", rustix::fs::MemfdFlags::CLOEXEC)?;
+    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    Ok((file.into(), path.into()))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn private_file() -> io::Result<(tempfile::NamedTempFile, PathBuf)> {
+    let file = tempfile::NamedTempFile::with_suffix(std::env::consts::DLL_SUFFIX)?;
+    let path = file.path().to_owned();
+    Ok((file, path))
+}
+
+/// The system loader's complaint, without the name of our copy.
+fn system_words(error: &libloading::Error, copy: &Path) -> Defect {
+    let words = error.source().unwrap_or(error).to_string();
+    Defect::System(words.replace(&format!("{}: ", copy.display()), ""))
+}
+
+fn describe(library: &'static libloading::Library) -> Plugins {
+    // SAFETY: `export!` defines the symbol as a header, and `upgrade` checks its magic before reading further.
+    let header = *unsafe { library.get::<AbiHeaderRef>(SYMBOL) }.map_err(|_| Defect::NotAPlugin)?;
+    let root: LibraryRef =
+        header.upgrade().and_then(|header| header.init_root_module()).map_err(summarise)?;
+    Ok(root.plugins()().into_vec())
+}
+
+/// A layout error runs to a thousand lines, of which the first difference says enough.
+fn summarise(error: LibraryError) -> Defect {
+    match error {
+        LibraryError::IncompatibleVersionNumber { expected_version, actual_version, .. } => {
+            Defect::Version { found: actual_version.to_string(), wanted: expected_version.to_string() }
+        }
+        LibraryError::InvalidAbiHeader(_) => Defect::Layout("another version of abi_stable".into()),
+        error => {
+            let report = error.to_string();
+            let first = report.split_once("\nError:").map_or(report.as_str(), |(_, rest)| rest);
+            let first = first.trim_start().split("\n\n").next().unwrap_or_default();
+            Defect::Layout(first.split_whitespace().take(24).collect::<Vec<_>>().join(" "))
+        }
+    }
+}
