@@ -1,82 +1,107 @@
-//! Reads the TOML config and turns it into a policy and an engine.
-#![allow(missing_docs, unused)]
+//! Reads the TOML config and turns it into a policy and an engine. Every error gives the file, the line and the cause.
+//!
+//! A new section is a field of `Sections` and of [`Config`], of a type with `#[serde(default, deny_unknown_fields)]`.
+//! Variants, lines and suggestions then work for it; [`Config::error_at`] places the errors that come later.
 
-use std::path::Path;
+mod choice;
+mod cluster;
+mod document;
+// mod engine;
+mod error;
+mod policy;
+mod sections;
 
-use allocator_api::{Attributes, Party, Resources};
-use allot_engine::{Policy, Quota, Settings};
-use allot_loader::{Catalog, Options};
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {}
+use allot_engine::Settings;
+pub use choice::PluginChoice;
+pub use cluster::{AgentGroup, Role};
+use document::Document;
+pub use error::Error;
+use sections::Sections;
 
-/// Has private fields too: make one with `PluginChoice::named("drf")`, or deserialize it from a name or a table.
-#[derive(Clone, Debug)]
-pub struct PluginChoice {
-    pub name: String,
-    pub options: Options,
-}
+/// The largest config, counting its text once more for each variant.
+pub const MAX_BYTES: usize = 32 << 20;
+/// The most agents that `[[agents]]` may add up to.
+pub const MAX_AGENTS: u32 = 1_000_000;
 
-impl PluginChoice {
-    pub fn named(name: &str) -> Self {
-        todo!()
-    }
-}
-
-/// Has private fields too.
-#[derive(Clone, Debug)]
-pub struct Role {
-    pub name: String,
-    pub weight: Option<f64>,
-    pub quota: Quota,
-    pub attributes: Attributes,
-}
-
-/// Has private fields too: make one with `AgentGroup::new`.
-#[derive(Clone, Debug)]
-pub struct AgentGroup {
-    pub name: String,
-    pub count: Option<u32>,
-    pub resources: Resources,
-    pub attributes: Attributes,
-}
-
-impl AgentGroup {
-    /// One agent `name`, or with a count `name-1` and so on.
-    pub fn new(name: &str, count: Option<u32>, resources: Resources) -> Self {
-        todo!()
-    }
-    pub fn names(&self) -> impl Iterator<Item = String> {
-        [].into_iter()
-    }
-}
-
+/// A config with its defaults filled in. A front end may change any field; the file is not blamed for what it sets.
 #[derive(Clone, Debug)]
 pub struct Config {
-    pub settings: Settings,
+    /// `plugins.path`, joined to the file's folder.
+    pub plugin_path: Vec<PathBuf>,
+    /// Orders the roles.
     pub role_sorter: PluginChoice,
+    /// Orders each role's frameworks.
     pub framework_sorter: PluginChoice,
+    /// Takes over from a sorter that fails.
     pub fallback_sorter: PluginChoice,
+    /// Owns the role tree.
     pub role_tracker: PluginChoice,
+    /// Judge requests, in this order.
     pub validators: Vec<PluginChoice>,
+    /// The rest of `[allocator]`, and `[placement]`.
+    pub settings: Settings,
+    /// `[roles.*]`, by name.
     pub roles: Vec<Role>,
+    /// `[[agents]]`
     pub agents: Vec<AgentGroup>,
-    // pub workload: allot_workload::Source,
+    /// `[workload]`, with its path joined to the file's folder.
+    pub workload: allot_workload::Source,
+    /// `[variants.*]` in the file's order: each is this config with its overrides.
     pub variants: Vec<(String, Config)>,
+    document: Document,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Sections::default().into_config(Document::default())
+    }
 }
 
 impl Config {
+    /// Reads the file, or gives the defaults if there is none.
     pub fn load(path: Option<&Path>) -> Result<Self, Error> {
-        todo!()
+        path.map_or_else(|| Ok(Self::default()), |path| Self::from_document(&Document::read(path)?))
     }
+
+    /// Reads `text` as if it were the content of `file`.
     pub fn parse(text: &str, file: impl AsRef<Path>) -> Result<Self, Error> {
-        todo!()
+        Self::from_document(&Document::new(text, file.as_ref()))
     }
-    pub fn catalog(&self, log: &slog::Logger) -> Result<Catalog, Error> {
-        todo!()
+
+    /// An error on the line of a key, such as `["workload", "path"]`. A list's items go by their index.
+    pub fn error_at(&self, key: &[&str], cause: impl Display) -> Error {
+        self.document.error_at(key, cause)
     }
-    pub fn policy(&self, catalog: &Catalog) -> Result<Policy, Error> {
-        todo!()
+
+    fn from_document(document: &Document) -> Result<Self, Error> {
+        let read = |table, document: Document| {
+            Ok(document.deserialize::<Sections>(table)?.check(&document)?.into_config(document))
+        };
+        let (base, variants) = document.split()?;
+        let mut config = read(base.clone(), document.clone())?;
+        for (name, overrides) in variants {
+            let mut table = base.clone();
+            document::merge(&mut table, overrides);
+            let variant = read(table, document.for_variant(&name))?;
+            config.variants.push((name, variant));
+        }
+        Ok(config)
     }
-    // pub fn engine(&self, catalog: &Catalog) -> Result<Engine, Error>
+
+    /// As [`error_at`](Self::error_at), but with no place if `part` is no longer what the file says.
+    fn blame<T: PartialEq>(
+        &self,
+        part: impl Fn(&Self) -> Option<&T>,
+        key: &[&str],
+        cause: impl Display,
+    ) -> Error {
+        let as_read = self.document.merged().and_then(|table| self.document.deserialize::<Sections>(table));
+        match as_read.map(|sections| sections.into_config(self.document.clone())) {
+            Ok(as_read) if part(&as_read) == part(self) => self.error_at(key, cause),
+            _ => Error { cause: cause.to_string(), ..Error::default() },
+        }
+    }
 }

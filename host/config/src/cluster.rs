@@ -1,0 +1,66 @@
+//! The roles and agents that a config describes.
+
+use allocator_api::{Attributes, Resources};
+use allot_engine::Quota;
+use serde::{Deserialize, Serialize};
+
+use crate::MAX_AGENTS;
+
+/// A `[roles.NAME]` table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Role {
+    /// Its path, such as `eng/web`.
+    pub name: String,
+    /// Its weight, if one is stated.
+    pub weight: Option<f64>,
+    /// Its guarantees and limits.
+    #[serde(flatten)]
+    pub quota: Quota,
+    /// Facts for plugins.
+    pub attributes: Attributes,
+}
+
+/// An `[[agents]]` table: one agent, or several alike.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an [[agents]] table")]
+pub struct AgentGroup {
+    /// The agent's name or, with a count, the start of each name.
+    #[serde(default = "unnamed")]
+    pub name: String,
+    /// How many there are.
+    pub count: Option<u32>,
+    /// What each has.
+    pub resources: Resources,
+    /// What jobs can require of them.
+    #[serde(default)]
+    pub attributes: Attributes,
+}
+
+fn unnamed() -> String {
+    "node".into()
+}
+
+impl AgentGroup {
+    /// A group without attributes.
+    pub fn new(name: &str, count: Option<u32>, resources: Resources) -> Self {
+        Self { name: name.into(), count, resources, attributes: Attributes::default() }
+    }
+
+    /// `name` or, with a count, `name-1`, `name-2` and so on.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        (1..=self.count.unwrap_or(1)).map(|number| match self.count {
+            Some(_) => format!("{}-{number}", self.name),
+            None => self.name.clone(),
+        })
+    }
+}
+
+/// The index of the group that takes the cluster past [`MAX_AGENTS`], and what to say.
+pub(crate) fn too_many(groups: &[AgentGroup]) -> Option<(usize, String)> {
+    let mut total = 0;
+    let index = groups.iter().position(|group| {
+        total += u64::from(group.count.unwrap_or(1));
+        total > u64::from(MAX_AGENTS)
+    })?;
+    Some((index, format!("that makes {total} agents, and the most is {MAX_AGENTS}")))
+}

@@ -1,0 +1,117 @@
+//! The file's tables, their keys and their defaults.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use allocator_api::{Attributes, Resources};
+use allot_engine::{AgentOrder, Blocked, Fit, IdleGuarantees, Quota, Settings};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::document::Document;
+use crate::{AgentGroup, Config, Error, PluginChoice, Role};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sections {
+    plugins: Plugins,
+    allocator: Allocator,
+    placement: Placement,
+    roles: BTreeMap<String, RoleSection>,
+    agents: Vec<AgentGroup>,
+    workload: allot_workload::Source,
+    /// Taken out beforehand, so it is set only within a variant. It is here to be suggested.
+    variants: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+struct Plugins {
+    path: Vec<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+struct Allocator {
+    role_sorter: Option<PluginChoice>,
+    framework_sorter: Option<PluginChoice>,
+    fallback_sorter: Option<PluginChoice>,
+    role_tracker: Option<PluginChoice>,
+    validators: Option<Vec<PluginChoice>>,
+    agent_order: Option<AgentOrder>,
+    seed: Option<u64>,
+    min_allocatable: Option<Vec<Resources>>,
+    idle_guarantees: Option<IdleGuarantees>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+struct Placement {
+    blocked: Option<Blocked>,
+    fit: Option<Fit>,
+    backfill_depth: Option<usize>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table, such as [roles.\"eng/web\"]")]
+struct RoleSection {
+    weight: Option<f64>,
+    guarantees: Resources,
+    limits: Resources,
+    attributes: Attributes,
+}
+
+impl Sections {
+    /// Fills in the defaults, and makes paths relative to the file. The result has no variants yet.
+    pub fn into_config(self, document: Document) -> Config {
+        let Self { plugins, allocator, placement, roles, agents, mut workload, variants: _ } = self;
+        let usual = Settings::default();
+        let or = |choice: Option<_>, name| choice.unwrap_or_else(|| PluginChoice::named(name));
+        workload.path = workload.path.map(|path| document.folder().join(path));
+        Config {
+            plugin_path: plugins.path.iter().map(|path| document.folder().join(path)).collect(),
+            role_sorter: or(allocator.role_sorter, "drf"),
+            framework_sorter: or(allocator.framework_sorter, "drf"),
+            fallback_sorter: or(allocator.fallback_sorter, "drf"),
+            role_tracker: or(allocator.role_tracker, "role-tree"),
+            validators: allocator
+                .validators
+                .unwrap_or_else(|| vec![PluginChoice::named("standard-validator")]),
+            settings: Settings {
+                agent_order: allocator.agent_order.unwrap_or(usual.agent_order),
+                seed: allocator.seed.unwrap_or(usual.seed),
+                min_allocatable: allocator.min_allocatable.unwrap_or(usual.min_allocatable),
+                idle_guarantees: allocator.idle_guarantees.unwrap_or(usual.idle_guarantees),
+                blocked: placement.blocked.unwrap_or(usual.blocked),
+                fit: placement.fit.unwrap_or(usual.fit),
+                backfill_depth: placement.backfill_depth.or(usual.backfill_depth),
+            },
+            roles: roles.into_iter().map(|(name, role)| role.named(name)).collect(),
+            agents,
+            workload,
+            variants: Vec::new(),
+            document,
+        }
+    }
+
+    /// Refuses what the types let through and no plugin is needed to judge.
+    pub fn check(self, document: &Document) -> Result<Self, Error> {
+        if self.variants.is_some() {
+            return Err(document.error_at(&["variants"], "a variant cannot have variants"));
+        }
+        for name in self.roles.keys() {
+            allot_engine::check_role(name).map_err(|error| document.error_at(&["roles", name], error))?;
+        }
+        if let Some((index, cause)) = crate::cluster::too_many(&self.agents) {
+            return Err(document.error_at(&["agents", &index.to_string(), "count"], cause));
+        }
+        Ok(self)
+    }
+}
+
+impl RoleSection {
+    fn named(self, name: String) -> Role {
+        let Self { weight, guarantees, limits, attributes } = self;
+        Role { name, weight, quota: Quota { guarantees, limits }, attributes }
+    }
+}
