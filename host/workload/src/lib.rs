@@ -1,7 +1,50 @@
 //! Reads cluster logs into compact lists of jobs.
+//!
+//! `input` turns a file into numbered lines and `table` turns lines into rows of cells. One module for each format
+//! turns rows into jobs, which `builder` checks and interns.
 
+mod builder;
+mod error;
+mod example;
+mod input;
+mod native;
+mod number;
 mod source;
+mod swf;
+mod table;
 mod template;
+mod workload;
 
+pub use error::Error;
 pub use source::{Decimal, Source};
 pub use template::Template;
+pub use workload::{Entry, Member, ShapeId, Workload};
+
+use error::Problem;
+use input::Input;
+use table::Table;
+
+impl Source {
+    /// Reads the log, whose format is told by its content. With no `path`, gives the built-in example.
+    pub fn read(&self) -> Result<Workload, Error> {
+        let (file, workload) = match &self.path {
+            Some(path) => (path.display().to_string(), Input::open(path).and_then(|input| self.parse(input))),
+            None => ("the built-in example".into(), example::read(self)),
+        };
+        workload.map_err(|problem| Error { file, problem })
+    }
+
+    fn parse(&self, input: Input) -> Result<Workload, Problem> {
+        let header = table::find_header(input.head(), &native::REQUIRED);
+        match header {
+            _ if swf::has_job(input.head()) => swf::read(input, self),
+            Some(header) => native::read(Table::new(input, header)?, self),
+            None if input.head().trim_ascii_start().starts_with(b";") => swf::read(input, self),
+            None if input.head().trim_ascii().is_empty() => Err("the file is empty".into()),
+            None => Err(Problem::from(
+                "this is neither Standard Workload Format nor CSV with the columns id, role, submit and duration",
+            )
+            .on_line(1)),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Gathers the jobs that a reader finds, whatever the format.
+
+use allocator_api::{Attributes, Quantity, Time};
+use allot_engine::{check_length, check_role};
+
+use crate::error::Problem;
+use crate::workload::{Entry, Member, Shape, ShapeId, Workload};
+
+const MAX_JOBS: usize = 20_000_000;
+const MAX_MEMBERS: usize = 1_000_000;
+
+type Interned<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
+
+/// One job, as a reader sees it.
+pub struct Draft<'a> {
+    pub line: u32,
+    pub id: &'a str,
+    pub role: &'a str,
+    pub framework: Option<&'a str>,
+    pub submit: Time,
+    pub duration: Time,
+    pub estimate: Option<Time>,
+    pub count: u32,
+    /// One for each of the builder's resources.
+    pub amounts: &'a [Quantity],
+    pub requires: Attributes,
+    pub attributes: Attributes,
+}
+
+#[derive(Default)]
+pub struct Builder {
+    workload: Workload,
+    roles: Interned<Box<str>>,
+    frameworks: Interned<Box<str>>,
+    /// Places in `frameworks` and `roles`.
+    members: Interned<(usize, usize)>,
+    shapes: Interned<Shape>,
+    attributes: Interned<Attributes>,
+}
+
+impl Builder {
+    pub fn new(resources: Vec<String>) -> Self {
+        Self { workload: Workload { resources, ..Workload::default() }, ..Self::default() }
+    }
+
+    /// Counts a row that is well formed but is no job to simulate.
+    pub fn skip(&mut self, reason: &'static str) {
+        *self.workload.skipped.entry(reason).or_default() += 1;
+    }
+
+    pub fn push(&mut self, draft: Draft) -> Result<(), Problem> {
+        let Draft { line, submit, duration, count, .. } = draft;
+        let refuse = |cause: String| Problem::from(cause).on_line(line);
+        if self.workload.jobs.len() == MAX_JOBS {
+            return Err(refuse(format!("the log has more than the limit of {MAX_JOBS} jobs")));
+        }
+        let member = self.member(draft.framework.unwrap_or(draft.role), draft.role).map_err(refuse)?;
+        let [requires, attributes] =
+            [draft.requires, draft.attributes].map(|set| self.attributes.insert_full(set).0 as u32);
+        let shape = Shape { amounts: draft.amounts.into(), requires, attributes };
+        let shape = ShapeId(self.shapes.insert_full(shape).0 as u32);
+        let id_start = self.workload.ids.len() as u32;
+        self.workload.ids.push_str(draft.id);
+        let id = [id_start, self.workload.ids.len() as u32];
+        let estimate = draft.estimate.unwrap_or(duration);
+        self.workload.jobs.push(Entry { submit, duration, estimate, count, shape, line, member, id });
+        Ok(())
+    }
+
+    fn member(&mut self, framework: &str, role: &str) -> Result<u32, String> {
+        let role = intern(&mut self.roles, role, check_role)?;
+        let framework = intern(&mut self.frameworks, framework, |name| check_length("framework", name))?;
+        match self.members.insert_full((framework, role)).0 {
+            MAX_MEMBERS => {
+                Err(format!("the log has more than the limit of {MAX_MEMBERS} roles and frameworks"))
+            }
+            member => Ok(member as u32),
+        }
+    }
+
+    pub fn finish(self) -> Result<Workload, Problem> {
+        let mut workload = self.workload;
+        if workload.jobs.is_empty() {
+            let skipped =
+                workload.skipped.iter().map(|(reason, rows)| format!("; {rows} skipped for {reason}"));
+            return Err(format!("the file has no jobs{}", skipped.collect::<String>()).into());
+        }
+        workload.jobs.sort_unstable_by_key(|job| (job.submit, job.line));
+        workload.jobs.shrink_to_fit();
+        let member =
+            |(framework, role): (usize, _)| Member { framework: self.frameworks[framework].clone(), role };
+        Ok(Workload {
+            members: self.members.into_iter().map(member).collect(),
+            roles: self.roles.into_iter().collect(),
+            shapes: self.shapes.into_iter().collect(),
+            attributes: self.attributes.into_iter().collect(),
+            ..workload
+        })
+    }
+}
+
+/// The place of `name`, which is checked when it is first met.
+fn intern(
+    names: &mut Interned<Box<str>>,
+    name: &str,
+    check: impl Fn(&str) -> allot_engine::Result<()>,
+) -> Result<usize, String> {
+    if let Some(place) = names.get_index_of(name) {
+        return Ok(place);
+    }
+    check(name).map_err(|error| error.to_string())?;
+    Ok(names.insert_full(name.into()).0)
+}

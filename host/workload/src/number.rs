@@ -1,0 +1,97 @@
+//! Numbers as logs and spreadsheets write them.
+
+use std::borrow::Cow;
+
+use allocator_api::{Quantity, Time};
+
+use crate::Decimal;
+
+/// About 3,000 years: above any Unix time in seconds, below one in milliseconds.
+const MAX_SECONDS: f64 = 1e11;
+const MAX_TASKS: u32 = 10_000_000;
+
+/// A finite number, written plainly.
+pub fn plain(text: &str) -> Result<f64, String> {
+    let number = text.parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or_else(|| format!("{text:?} is not a number"))
+}
+
+/// An instant or a span.
+pub fn seconds(number: f64) -> Result<Time, String> {
+    match number {
+        ..0.0 => Err(format!("{number} is negative")),
+        0.0..=MAX_SECONDS => Ok(Time::from_seconds(number)),
+        _ => Err(format!("{number:?} is above the limit of 10^11; times are in seconds")),
+    }
+}
+
+/// The size of a job.
+pub fn tasks(number: f64) -> Result<u32, String> {
+    if number.fract() == 0.0 && (1.0..=MAX_TASKS.into()).contains(&number) {
+        Ok(number as u32)
+    } else {
+        Err(format!("a job has a whole number of tasks, from 1 to {MAX_TASKS}, not {number:?}"))
+    }
+}
+
+/// How one table writes numbers.
+#[derive(Clone, Copy)]
+pub struct Notation {
+    /// The decimal mark, if the config gives it.
+    pub decimal: Option<Decimal>,
+    /// Spreadsheets separate cells by semicolons where `1.500` is fifteen hundred.
+    pub separator: u8,
+}
+
+impl Notation {
+    pub fn time(self, text: &str) -> Result<Time, String> {
+        seconds(plain(&self.respell(text)?).map_err(|_| format!("{text:?} is not a number of seconds"))?)
+    }
+
+    pub fn tasks(self, text: &str) -> Result<u32, String> {
+        tasks(plain(&self.respell(text)?)?)
+    }
+
+    pub fn quantity(self, resource: &str, text: &str) -> Result<Quantity, String> {
+        Quantity::parse(resource, &self.respell(text)?).map_err(|error| error.to_string())
+    }
+
+    /// Gives `text` with a decimal point and no mark between thousands; or as it is, if it is no number.
+    fn respell(self, text: &str) -> Result<Cow<'_, str>, String> {
+        let point_is_decimal = self.decimal.map_or(self.separator != b';', |mark| mark == Decimal::Point);
+        if !text.contains(',') && (point_is_decimal || !text.contains('.')) {
+            return Ok(text.into());
+        }
+        let with = |mark, decimal, thousands| {
+            self.decimal
+                .is_none_or(|given| given == mark)
+                .then(|| ungroup(text, decimal, thousands))
+                .flatten()
+        };
+        match (with(Decimal::Point, '.', ','), with(Decimal::Comma, ',', '.')) {
+            (Some(one), Some(other)) => Err(format!(
+                "{text:?} is ambiguous: {one} or {other}; set decimal = \".\" or \",\" under [workload]"
+            )),
+            (Some(only), None) | (None, Some(only)) => Ok(only.into()),
+            (None, None) if self.decimal.is_some() => {
+                Err(format!("{text:?} is not a number with the decimal mark set under [workload]"))
+            }
+            (None, None) => Ok(text.into()),
+        }
+    }
+}
+
+/// `text` written plainly, if it can be a number with these marks.
+fn ungroup(text: &str, decimal: char, thousands: char) -> Option<String> {
+    let (number, unit) =
+        text.split_at(text.find(|c: char| c.is_alphabetic() || c == ' ').unwrap_or(text.len()));
+    let (whole, fraction) = number.split_once(decimal).unwrap_or((number, ""));
+    let grouped = whole.split_once(thousands).is_none_or(|(first, rest)| {
+        (1..=3).contains(&first.len())
+            && !first.starts_with('0')
+            && rest.split(thousands).all(|g| g.len() == 3)
+    });
+    let point = if fraction.is_empty() { "" } else { "." };
+    let respelled = format!("{}{point}{fraction}", whole.replace(thousands, ""));
+    (grouped && !fraction.contains(['.', ',']) && plain(&respelled).is_ok()).then(|| respelled + unit)
+}

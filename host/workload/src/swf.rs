@@ -1,0 +1,138 @@
+//! The Standard Workload Format of the Parallel Workloads Archive.
+
+use allocator_api::{Attributes, Quantity, Resource, Resources};
+
+use crate::builder::{Builder, Draft};
+use crate::error::Problem;
+use crate::input::Input;
+use crate::{Source, Template, Workload, number};
+
+const FIELDS: [&str; 18] = [
+    "job",
+    "submit",
+    "wait",
+    "duration",
+    "processors given",
+    "cpu time",
+    "memory used",
+    "processors asked",
+    "estimate",
+    "memory asked",
+    "status",
+    "user",
+    "group",
+    "executable",
+    "queue",
+    "partition",
+    "preceding job",
+    "think time",
+];
+const JOB: usize = 0;
+const SUBMIT: usize = 1;
+const DURATION: usize = 3;
+const GIVEN: usize = 4;
+const ASKED: usize = 7;
+const ESTIMATE: usize = 8;
+const MEMORY: usize = 9;
+/// From `user` to `partition`: the fields that a role can be built from.
+const LABELS: std::ops::Range<usize> = 11..16;
+
+const ONE_CPU: Quantity = Quantity(1000);
+
+/// Whether the first line that is no comment is a row of numbers.
+pub fn has_job(head: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(head);
+    let first =
+        text.split(['\r', '\n']).map(str::trim).find(|line| !line.is_empty() && !line.starts_with(';'));
+    let numbers = |line: &str| line.split_whitespace().filter(|field| number::plain(field).is_ok()).count();
+    first.is_some_and(|line| numbers(line) >= FIELDS.len() / 2 && !line.contains([',', ';', '|']))
+}
+
+pub fn read(mut input: Input, source: &Source) -> Result<Workload, Problem> {
+    if !source.labels.is_empty() || source.decimal.is_some() {
+        return Err(
+            "`labels` and `decimal` under [workload] are for CSV, and this is Standard Workload Format"
+                .into(),
+        );
+    }
+    let template = source.role.clone().unwrap_or_else(|| Template::of("user"));
+    let template = template.bind(&LABELS.map(|place| (FIELDS[place], place)).collect::<Vec<_>>())?;
+    let mut builder = Builder::new(vec!["cpus".into(), "mem".into()]);
+    let (mut processors, mut nodes, mut role) = (None, None, String::new());
+    while let Some((line, bytes)) = input.next_line()? {
+        let text = String::from_utf8_lossy(bytes);
+        if let Some(comment) = text.trim_start().strip_prefix(';') {
+            processors = processors.or_else(|| stated(comment, "MaxProcs"));
+            nodes = nodes.or_else(|| stated(comment, "MaxNodes"));
+        } else if !text.trim().is_empty() {
+            let row = Row::split(line, &text)?;
+            template.render(|place| row.texts[place], &mut role);
+            row.add(&role, &mut builder)?;
+        }
+    }
+    let cluster = processors.or(nodes).and_then(|cpus| Resources::sum([Resource::new("cpus", cpus)]).ok());
+    Ok(Workload { cluster, incidental: Some("mem"), ..builder.finish()? })
+}
+
+/// The number in a comment such as `MaxProcs: 128`, which the sizes of partitions may follow.
+fn stated(comment: &str, key: &str) -> Option<Quantity> {
+    let (_, value) = comment.split_once(':').filter(|(name, _)| name.trim().eq_ignore_ascii_case(key))?;
+    value.split_whitespace().next()?.parse().ok().filter(|&size| size > Quantity::ZERO)
+}
+
+struct Row<'a> {
+    line: u32,
+    texts: [&'a str; FIELDS.len()],
+    numbers: [f64; FIELDS.len()],
+}
+
+impl<'a> Row<'a> {
+    fn split(line: u32, text: &'a str) -> Result<Self, Problem> {
+        let mut row = Self { line, texts: Default::default(), numbers: Default::default() };
+        let mut found = 0;
+        for (place, field) in text.split_ascii_whitespace().enumerate() {
+            found += 1;
+            if place < FIELDS.len() {
+                row.texts[place] = field;
+                row.numbers[place] = row.read(place, |_| number::plain(field))?;
+            }
+        }
+        if found != FIELDS.len() {
+            let cause = format!("a job is {} numbers, and this line has {found}", FIELDS.len());
+            return Err(Problem::from(cause).on_line(line));
+        }
+        Ok(row)
+    }
+
+    fn read<T>(&self, place: usize, read: impl Fn(f64) -> Result<T, String>) -> Result<T, Problem> {
+        read(self.numbers[place]).map_err(|cause| Problem::in_cell(self.line, place, FIELDS[place], cause))
+    }
+
+    fn add(&self, role: &str, builder: &mut Builder) -> Result<(), Problem> {
+        let known = |place: usize| self.numbers[place] > 0.0;
+        let size = if known(ASKED) { ASKED } else { GIVEN };
+        let flaws = [
+            (!known(size), "no processor count"),
+            (self.numbers[DURATION] < 0.0, "negative duration"),
+            (self.numbers[SUBMIT] < 0.0, "no submit time"),
+        ];
+        if let Some((_, reason)) = flaws.into_iter().find(|&(has, _)| has) {
+            builder.skip(reason);
+            return Ok(());
+        }
+        let mebibytes = |kilobytes: f64| Quantity::new(kilobytes.ceil().max(0.0) / 1024.0);
+        builder.push(Draft {
+            line: self.line,
+            id: self.texts[JOB],
+            role,
+            framework: None,
+            submit: self.read(SUBMIT, number::seconds)?,
+            duration: self.read(DURATION, number::seconds)?,
+            estimate: known(ESTIMATE).then(|| self.read(ESTIMATE, number::seconds)).transpose()?,
+            count: self.read(size, number::tasks)?,
+            amounts: &[ONE_CPU, self.read(MEMORY, |asked| mebibytes(asked).map_err(|e| e.to_string()))?],
+            requires: Attributes::default(),
+            attributes: Attributes::default(),
+        })
+    }
+}

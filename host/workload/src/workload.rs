@@ -1,0 +1,126 @@
+//! Jobs in 48 bytes each, with all that they have in common kept once.
+
+use std::collections::BTreeMap;
+
+use allocator_api::{Attributes, Job, Quantity, Resource, ResourceError, Resources, Time};
+
+/// The jobs of one log.
+#[derive(Debug, Default)]
+pub struct Workload {
+    /// By submit time, then in file order.
+    pub jobs: Vec<Entry>,
+    /// The roles that have jobs, in order of appearance.
+    pub roles: Vec<Box<str>>,
+    /// The frameworks that have jobs, once for each of their roles.
+    pub members: Vec<Member>,
+    /// The resources that the log has a column for.
+    pub resources: Vec<String>,
+    /// How many rows gave no job, for each reason.
+    pub skipped: BTreeMap<&'static str, u64>,
+    /// The cluster that the log came from, if it says.
+    pub cluster: Option<Resources>,
+    /// A resource that jobs name only in passing, and do without on a cluster that has none.
+    pub incidental: Option<&'static str>,
+    /// What happens in it, if it was made up to show something.
+    pub story: Option<&'static str>,
+    pub(crate) ids: String,
+    pub(crate) shapes: Vec<Shape>,
+    pub(crate) attributes: Vec<Attributes>,
+}
+
+/// One job of a [`Workload`].
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    /// When it arrives.
+    pub submit: Time,
+    /// How long it runs.
+    pub duration: Time,
+    /// How long it is expected to run.
+    pub estimate: Time,
+    /// How many tasks it has.
+    pub count: u32,
+    /// What each of them is like.
+    pub shape: ShapeId,
+    /// The line of the log that it came from.
+    pub line: u32,
+    pub(crate) member: u32,
+    /// Its start and end in `Workload::ids`.
+    pub(crate) id: [u32; 2],
+}
+
+/// A framework in one role.
+#[derive(Debug)]
+pub struct Member {
+    /// The framework's name: the role's, where the log gives none.
+    pub framework: Box<str>,
+    /// The role's place in [`Workload::roles`].
+    pub role: usize,
+}
+
+/// Equal for jobs whose tasks ask for the same and have the same attributes. Ids count up from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ShapeId(pub u32);
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    /// In the order of `Workload::resources`.
+    pub amounts: Box<[Quantity]>,
+    /// Places in `Workload::attributes`.
+    pub requires: u32,
+    pub attributes: u32,
+}
+
+impl Entry {
+    /// Its owner's place in [`Workload::members`].
+    pub fn member(&self) -> usize {
+        self.member as usize
+    }
+}
+
+impl Workload {
+    /// How many rows the log has, comments and headers aside.
+    pub fn rows(&self) -> u64 {
+        self.jobs.len() as u64 + self.skipped.values().sum::<u64>()
+    }
+
+    /// What the log calls a job.
+    pub fn id(&self, job: &Entry) -> &str {
+        &self.ids[job.id[0] as usize..job.id[1] as usize]
+    }
+
+    /// The place of a job's role in [`roles`](Self::roles).
+    pub fn role(&self, job: &Entry) -> usize {
+        self.members[job.member()].role
+    }
+
+    /// What each of a job's tasks asks for, in the order of [`resources`](Self::resources).
+    pub fn amounts(&self, job: &Entry) -> &[Quantity] {
+        &self.shapes[job.shape.0 as usize].amounts
+    }
+
+    /// What all of a job's tasks ask for together, in whole units and in the same order.
+    pub fn size(&self, job: &Entry) -> impl Iterator<Item = f64> {
+        self.amounts(job).iter().map(|amount| amount.units() * f64::from(job.count))
+    }
+
+    /// Each distinct set of agent attributes that jobs require.
+    pub fn requirements(&self) -> impl Iterator<Item = &Attributes> {
+        let mut required = vec![false; self.attributes.len()];
+        self.shapes.iter().for_each(|shape| required[shape.requires as usize] = true);
+        self.attributes.iter().zip(required).filter_map(|(attributes, is)| is.then_some(attributes))
+    }
+
+    /// A job as the engine takes it, without the resource `left_out`.
+    pub fn request(&self, job: &Entry, left_out: Option<&str>) -> Result<Job, ResourceError> {
+        let shape = &self.shapes[job.shape.0 as usize];
+        let asked = self.resources.iter().zip(&shape.amounts);
+        let asked = asked.filter(|&(name, &amount)| amount > Quantity::ZERO && left_out != Some(name));
+        Ok(Job {
+            task: Resources::sum(asked.map(|(name, &amount)| Resource::new(name, amount)))?,
+            count: job.count,
+            estimate: job.estimate,
+            requires: self.attributes[shape.requires as usize].clone(),
+            attributes: self.attributes[shape.attributes as usize].clone(),
+        })
+    }
+}
