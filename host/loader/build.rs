@@ -41,10 +41,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     for entry in fs::read_dir(root.join("plugins"))? {
         let entry = entry?;
         if entry.path().join("Cargo.toml").exists() {
-            let name = entry.file_name().to_string_lossy().replace('-', "_");
-            let file = format!("{prefix}allot_plugin_{name}.{suffix}");
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let file = format!("{prefix}allot_plugin_{}.{suffix}", name.replace('-', "_"));
             fs::copy(nested.join(&target).join("release").join(&file), out.join(&file))?;
-            includes.push(format!("include_bytes!({file:?})"));
+            includes.push(format!("({name:?}, include_bytes!({file:?}))"));
         }
     }
     includes.sort();

@@ -1,7 +1,7 @@
 //! From the plugins that a config names to factories for them.
 
 use allot_engine::{Factory, Policy};
-use allot_loader::{Catalog, Options, Origin};
+use allot_loader::{Catalog, Options};
 
 use crate::{Config, Error, PluginChoice};
 
@@ -13,10 +13,7 @@ impl Config {
     pub fn catalog(&self, log: &slog::Logger) -> Result<Catalog, Error> {
         Catalog::open(&self.plugin_path, log).map_err(|error| {
             use allot_loader::Error::{Duplicate, Folder, Library};
-            let (Folder { path, .. }
-            | Library { origin: Origin::File(path), .. }
-            | Duplicate { second: Origin::File(path), .. }) = &error
-            else {
+            let (Folder { path, .. } | Library { path, .. } | Duplicate { second: path, .. }) = &error else {
                 return Error { cause: error.to_string(), ..Error::default() };
             };
             let entry =

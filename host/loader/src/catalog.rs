@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::env::consts::DLL_EXTENSION;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{fs, io};
 
 use allocator_api::Setup;
-use allocator_api::abi::{Constructor, Outcome, SorterObject, TrackerObject, ValidatorObject};
+use allocator_api::abi::{Constructor, Descriptor, Outcome, SorterObject, TrackerObject, ValidatorObject};
 use allot_engine::Factory;
 use slog::Logger;
 
@@ -15,8 +16,14 @@ use crate::{Defect, Error, Hint, Kind, MAX_LIBRARY_BYTES, Options, Origin, Plugi
 
 /// The stock plugins and those of some folders, by name.
 pub struct Catalog {
-    entries: BTreeMap<String, Entry>,
+    slots: BTreeMap<String, Slot>,
     log: Logger,
+}
+
+enum Slot {
+    /// Opened on first use: most runs need only some of them.
+    Stock(&'static [u8], OnceLock<Result<Entry, Defect>>),
+    File(Entry),
 }
 
 struct Entry {
@@ -25,75 +32,97 @@ struct Entry {
 }
 
 impl Catalog {
-    /// Opens the stock libraries and every library in `folders`, whose plugins replace stock ones of the same name.
+    /// Opens every library in `folders`. Their plugins replace stock ones of the same name.
     ///
     /// A library's own path may stand for a folder. The plugins will write to `log`.
     pub fn open(folders: &[PathBuf], log: &Logger) -> Result<Self, Error> {
-        let mut catalog = Self { entries: BTreeMap::new(), log: log.clone() };
-        for &bytes in STOCK {
-            catalog.add(Origin::Stock, Ok(bytes.into()))?;
-        }
+        let stock = STOCK.iter().map(|&(name, bytes)| (name.into(), Slot::Stock(bytes, OnceLock::new())));
+        let mut catalog = Self { slots: stock.collect(), log: log.clone() };
         let mut seen = HashSet::new();
         for folder in folders {
             for path in libraries(folder).map_err(|cause| Error::Folder { path: folder.clone(), cause })? {
                 if path.canonicalize().map_or(true, |real| seen.insert(real)) {
-                    catalog.add(Origin::File(path.clone()), read(&path))?;
+                    catalog.add(&path)?;
                 }
             }
         }
         Ok(catalog)
     }
 
-    /// Every plugin, by name.
+    /// Every plugin, by name. A stock one that the system will not open is logged and left out.
     pub fn plugins(&self) -> impl Iterator<Item = &PluginInfo> {
-        self.entries.values().map(|entry| &entry.info)
+        self.slots.keys().filter_map(|name| {
+            Some(&self.find(name).inspect_err(|error| slog::error!(self.log, "{error}")).ok()??.info)
+        })
     }
 
     /// A factory for the sorter `name`. It has built one instance, so the plugin accepts these options.
     pub fn sorter(&self, name: &str, options: &Options) -> Result<Factory<SorterObject>, Error> {
-        match self.entries.get(name) {
+        match self.find(name)? {
             Some(Entry { info, constructor: Constructor::Sorter(new) }) => self.factory(info, *new, options),
-            _ => Err(self.missing(Kind::Sorter, name)),
+            other => Err(self.missing(Kind::Sorter, name, other)),
         }
     }
 
     /// As [`sorter`](Self::sorter), for a role tracker.
     pub fn role_tracker(&self, name: &str, options: &Options) -> Result<Factory<TrackerObject>, Error> {
-        match self.entries.get(name) {
+        match self.find(name)? {
             Some(Entry { info, constructor: Constructor::RoleTracker(new) }) => {
                 self.factory(info, *new, options)
             }
-            _ => Err(self.missing(Kind::RoleTracker, name)),
+            other => Err(self.missing(Kind::RoleTracker, name, other)),
         }
     }
 
     /// As [`sorter`](Self::sorter), for a validator.
     pub fn validator(&self, name: &str, options: &Options) -> Result<Factory<ValidatorObject>, Error> {
-        match self.entries.get(name) {
+        match self.find(name)? {
             Some(Entry { info, constructor: Constructor::Validator(new) }) => {
                 self.factory(info, *new, options)
             }
-            _ => Err(self.missing(Kind::Validator, name)),
+            other => Err(self.missing(Kind::Validator, name, other)),
         }
     }
 
-    fn add(&mut self, origin: Origin, bytes: Result<Cow<'static, [u8]>, Defect>) -> Result<(), Error> {
-        let refuse = |defect| Error::Library { origin: origin.clone(), defect };
-        for descriptor in bytes.and_then(library::open).map_err(refuse)? {
-            let info = PluginInfo::new(&descriptor, origin.clone());
-            let name = info.name.clone();
-            if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
-                return Err(refuse(Defect::BadName(name)));
-            }
-            slog::debug!(self.log, "found a plugin"; "origin" => %origin, "plugin" => &name);
-            let entry = Entry { info, constructor: descriptor.constructor };
-            if let Some(first) = self.entries.insert(name.clone(), entry).map(|entry| entry.info.origin)
-                && (first != Origin::Stock || origin == Origin::Stock)
-            {
-                return Err(Error::Duplicate { name, first, second: origin });
+    fn add(&mut self, path: &Path) -> Result<(), Error> {
+        let origin = Origin::File(path.into());
+        let entries = read(path).and_then(|bytes| self.entries(bytes, &origin));
+        for entry in entries.map_err(|defect| Error::Library { path: path.into(), defect })? {
+            let name = entry.info.name.clone();
+            if let Some(Slot::File(first)) = self.slots.insert(name.clone(), Slot::File(entry)) {
+                return Err(Error::Duplicate { name, first: first.info.origin, second: path.into() });
             }
         }
         Ok(())
+    }
+
+    fn find(&self, name: &str) -> Result<Option<&Entry>, Error> {
+        match self.slots.get(name) {
+            None => Ok(None),
+            Some(Slot::File(entry)) => Ok(Some(entry)),
+            Some(Slot::Stock(bytes, entry)) => {
+                let entry = entry.get_or_init(|| {
+                    let entries = self.entries(Cow::Borrowed(bytes), &Origin::Stock)?;
+                    entries.into_iter().find(|entry| entry.info.name == name).ok_or(Defect::NotAPlugin)
+                });
+                entry
+                    .as_ref()
+                    .map(Some)
+                    .map_err(|defect| Error::Stock { name: name.into(), defect: defect.clone() })
+            }
+        }
+    }
+
+    fn entries(&self, bytes: Cow<'static, [u8]>, origin: &Origin) -> Result<Vec<Entry>, Defect> {
+        let entry = |descriptor: &Descriptor| {
+            let info = PluginInfo::new(descriptor, origin.clone());
+            if info.name.is_empty() || !info.name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
+                return Err(Defect::BadName(info.name));
+            }
+            slog::debug!(self.log, "opened a plugin"; "origin" => %origin, "plugin" => &info.name);
+            Ok(Entry { info, constructor: descriptor.constructor })
+        };
+        library::open(bytes)?.iter().map(entry).collect()
     }
 
     fn factory<T: 'static>(
@@ -114,10 +143,10 @@ impl Catalog {
         Ok(factory)
     }
 
-    fn missing(&self, kind: Kind, name: &str) -> Error {
+    fn missing(&self, kind: Kind, name: &str, other: Option<&Entry>) -> Error {
         let of_kind = self.plugins().filter(|plugin| plugin.kind == kind);
         let hint = Hint::new(name, of_kind.map(|plugin| plugin.name.as_str()));
-        match self.entries.get(name) {
+        match other {
             Some(other) => Error::WrongKind { name: name.into(), found: other.info.kind, wanted: kind, hint },
             None => Error::UnknownPlugin { kind, name: name.into(), hint },
         }

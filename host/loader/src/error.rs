@@ -11,10 +11,12 @@ use crate::{Hint, Kind, Origin};
 pub enum Error {
     #[error("cannot read the plugin path {}: {cause}", path.display())]
     Folder { path: PathBuf, cause: io::Error },
-    #[error("cannot load {origin}: {defect}")]
-    Library { origin: Origin, defect: Defect },
-    #[error("two plugins are named {name:?}, in {first} and in {second}; remove or rename one")]
-    Duplicate { name: String, first: Origin, second: Origin },
+    #[error("cannot load {}: {defect}", path.display())]
+    Library { path: PathBuf, defect: Defect },
+    #[error("cannot load the stock plugin {name:?}: {defect}")]
+    Stock { name: String, defect: Defect },
+    #[error("two plugins are named {name:?}, in {first} and in {}; remove or rename one", second.display())]
+    Duplicate { name: String, first: Origin, second: PathBuf },
     #[error("no {kind} named {name:?}{hint}")]
     UnknownPlugin { kind: Kind, name: String, hint: Hint },
     #[error("{name:?} is a {found}, not a {wanted}{hint}")]

@@ -13,7 +13,7 @@ impl Hint {
         let valid: Vec<_> = valid.into_iter().collect();
         let likeness = |name: &str| {
             let edits = strsim::osa_distance(&wrong, &name.to_lowercase());
-            1.0 - edits as f64 / wrong.len().max(name.len()) as f64
+            1.0 - edits as f64 / wrong.chars().count().max(name.chars().count()) as f64
         };
         let nearest =
             valid.iter().rev().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));

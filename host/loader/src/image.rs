@@ -20,7 +20,7 @@ pub fn check(bytes: &[u8]) -> Result<(), Defect> {
         return Err(Defect::NotALibrary);
     }
     // The system's loader would call a library for another processor "not found".
-    if let Some(ours) = STOCK.first().and_then(|stock| File::parse(*stock).ok())
+    if let Some(ours) = STOCK.first().and_then(|(_, stock)| File::parse(*stock).ok())
         && platform(&file) != platform(&ours)
     {
         return Err(Defect::Platform { found: platform(&file), wanted: platform(&ours) });

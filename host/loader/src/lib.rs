@@ -18,5 +18,5 @@ pub type Options = serde_json::Map<String, serde_json::Value>;
 /// The largest library that is opened.
 pub const MAX_LIBRARY_BYTES: u64 = 1 << 30;
 
-/// The libraries of `plugins/`, from the build script.
-static STOCK: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/stock.rs"));
+/// The libraries of `plugins/`, from the build script. Each holds the one plugin that its folder is named for.
+static STOCK: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/stock.rs"));
