@@ -5,3 +5,4 @@ mod frame;
 mod libraries;
 mod loading;
 mod sandbox;
+mod sorters;
