@@ -71,10 +71,11 @@ pub enum Blocked {
 }
 
 /// Which agents a job takes. Fullness goes by free gpus, then cpus, then memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fit {
     /// The fullest that have room.
+    #[default]
     Pack,
     /// The emptiest, one task at a time.
     Spread,

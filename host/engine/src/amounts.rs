@@ -1,0 +1,243 @@
+//! Summable quantities, by resource index.
+//!
+//! Sums are unchecked: the cluster's total, the guarantees and what jobs ask for are each held to
+//! [`Quantity::MAX`] where they enter, and nine such amounts fit in an `i64`.
+
+use std::array;
+use std::ops::{Add, AddAssign, Mul, Neg, Sub, SubAssign};
+
+use allocator_api::{Quantities, Quantity};
+
+/// cpus, mem, disk and gpus, which need no allocation.
+const INLINE: usize = 4;
+
+/// Thousandths of each scalar resource. A difference may be negative.
+#[derive(Debug, Default)]
+pub struct Amounts {
+    head: [i64; INLINE],
+    #[expect(clippy::box_collection, reason = "nearly always absent, so it should be small")]
+    tail: Option<Box<Vec<i64>>>,
+}
+
+impl Amounts {
+    #[inline]
+    pub fn get(&self, resource: usize) -> i64 {
+        self.head.get(resource).or_else(|| self.tail().get(resource - INLINE)).copied().unwrap_or(0)
+    }
+
+    #[inline]
+    pub fn slot(&mut self, resource: usize) -> &mut i64 {
+        if resource < INLINE {
+            return &mut self.head[resource];
+        }
+        let tail = self.tail.get_or_insert_default();
+        tail.resize(tail.len().max(resource - INLINE + 1), 0);
+        &mut tail[resource - INLINE]
+    }
+
+    pub fn one(resource: usize, amount: i64) -> Self {
+        let mut one = Self::default();
+        *one.slot(resource) = amount;
+        one
+    }
+
+    /// There is nothing at this index or beyond.
+    #[inline]
+    pub fn width(&self) -> usize {
+        INLINE + self.tail().len()
+    }
+
+    /// The resources of which there is any.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (usize, i64)> {
+        self.head.iter().chain(self.tail()).copied().enumerate().filter(|&(_, amount)| amount != 0)
+    }
+
+    #[inline]
+    pub fn is_zero(&self) -> bool {
+        self.head == [0; INLINE] && self.tail().iter().all(|&amount| amount == 0)
+    }
+
+    #[inline]
+    pub fn contains(&self, part: &Self) -> bool {
+        self.all(part, |own, part| own >= part)
+    }
+
+    /// Whether both have some of the same resource.
+    #[inline]
+    pub fn overlaps(&self, other: &Self) -> bool {
+        !self.all(other, |a, b| (a <= 0) | (b <= 0))
+    }
+
+    /// The first resource of which `part` has more.
+    pub fn lacks(&self, part: &Self) -> Option<usize> {
+        part.iter().find(|&(resource, amount)| amount > self.get(resource)).map(|(resource, _)| resource)
+    }
+
+    /// The first resource of which there is more than the books can hold.
+    #[inline]
+    pub fn too_large(&self) -> Option<usize> {
+        self.iter().find(|&(_, amount)| amount > Quantity::MAX.0).map(|(resource, _)| resource)
+    }
+
+    /// How many times `task` fits, up to `most`.
+    #[inline]
+    pub fn fits(&self, task: &Self, most: u32) -> u32 {
+        match self.contains(task) {
+            false => 0,
+            true if most == 1 => 1,
+            true => {
+                task.iter().fold(most.into(), |most, (r, amount)| (self.get(r) / amount).min(most)) as u32
+            }
+        }
+    }
+
+    #[inline]
+    pub fn min(&self, other: &Self) -> Self {
+        self.zip(other, i64::min)
+    }
+
+    #[inline]
+    pub fn max(&self, other: &Self) -> Self {
+        self.zip(other, i64::max)
+    }
+
+    /// What is left after taking `other`, not below 0.
+    #[inline]
+    pub fn above(&self, other: &Self) -> Self {
+        self.zip(other, |a, b| (a - b).max(0))
+    }
+
+    /// Applies `f`, which must map two zeros to zero, to each resource.
+    #[inline]
+    pub fn zip(&self, other: &Self, f: impl Fn(i64, i64) -> i64) -> Self {
+        let head = array::from_fn(|i| f(self.head[i], other.head[i]));
+        Self { head, tail: self.has_tail(other).then(|| self.zip_tails(other, f)) }
+    }
+
+    /// Adds these to a sorter's facts.
+    #[inline]
+    pub fn add_to(&self, quantities: &mut Quantities) {
+        let (head, tail) = quantities.slots(self.width()).split_at_mut(INLINE);
+        head.iter_mut().zip(self.head).for_each(|(sum, amount)| sum.0 += amount);
+        tail.iter_mut().zip(self.tail()).for_each(|(sum, amount)| sum.0 += amount);
+    }
+
+    /// Makes a sorter's facts equal to these.
+    #[inline]
+    pub fn copy_to(&self, quantities: &mut Quantities) {
+        quantities.slots(0).fill(Quantity::ZERO);
+        self.add_to(quantities);
+    }
+
+    #[inline]
+    fn tail(&self) -> &[i64] {
+        self.tail.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    #[inline]
+    fn has_tail(&self, other: &Self) -> bool {
+        self.tail.is_some() || other.tail.is_some()
+    }
+
+    fn tails<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (i64, i64)> {
+        let (a, b) = (self.tail(), other.tail());
+        let at = |tail: &[i64], i| tail.get(i).copied().unwrap_or(0);
+        (0..a.len().max(b.len())).map(move |i| (at(a, i), at(b, i)))
+    }
+
+    #[cold]
+    #[expect(clippy::box_collection)]
+    fn zip_tails(&self, other: &Self, f: impl Fn(i64, i64) -> i64) -> Box<Vec<i64>> {
+        Box::new(self.tails(other).map(|(a, b)| f(a, b)).collect())
+    }
+
+    #[inline]
+    fn all(&self, other: &Self, test: impl Fn(i64, i64) -> bool) -> bool {
+        (0..INLINE).all(|i| test(self.head[i], other.head[i]))
+            && (!self.has_tail(other) || self.tails(other).all(|(a, b)| test(a, b)))
+    }
+
+    #[inline]
+    fn update(&mut self, other: &Self, f: impl Fn(i64, i64) -> i64) {
+        self.head = array::from_fn(|i| f(self.head[i], other.head[i]));
+        if let Some(others) = &other.tail {
+            self.slot(other.width() - 1);
+            let tail = self.tail.iter_mut().flat_map(|tail| tail.iter_mut());
+            tail.zip(others.iter()).for_each(|(own, &other)| *own = f(*own, other));
+        }
+    }
+}
+
+impl Clone for Amounts {
+    #[inline]
+    fn clone(&self) -> Self {
+        self.zip(self, |own, _| own)
+    }
+}
+
+impl PartialEq for Amounts {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.all(other, |a, b| a == b)
+    }
+}
+
+impl AddAssign<&Amounts> for Amounts {
+    #[inline]
+    fn add_assign(&mut self, other: &Self) {
+        self.update(other, |a, b| a + b);
+    }
+}
+
+impl SubAssign<&Amounts> for Amounts {
+    #[inline]
+    fn sub_assign(&mut self, other: &Self) {
+        self.update(other, |a, b| a - b);
+    }
+}
+
+impl Add for &Amounts {
+    type Output = Amounts;
+
+    #[inline]
+    fn add(self, other: Self) -> Amounts {
+        self.zip(other, |a, b| a + b)
+    }
+}
+
+impl Sub for &Amounts {
+    type Output = Amounts;
+
+    #[inline]
+    fn sub(self, other: Self) -> Amounts {
+        self.zip(other, |a, b| a - b)
+    }
+}
+
+impl Neg for &Amounts {
+    type Output = Amounts;
+
+    #[inline]
+    fn neg(self) -> Amounts {
+        self.zip(self, |own, _| -own)
+    }
+}
+
+/// Saturates, so that [`Amounts::too_large`] can tell.
+impl Mul<u32> for &Amounts {
+    type Output = Amounts;
+
+    #[inline]
+    fn mul(self, count: u32) -> Amounts {
+        self.zip(self, |own, _| own.saturating_mul(count.into()))
+    }
+}
+
+impl From<&Quantities> for Amounts {
+    fn from(quantities: &Quantities) -> Self {
+        let mut amounts = Self::default();
+        quantities.iter().for_each(|(resource, quantity)| *amounts.slot(resource.index()) = quantity.0);
+        amounts
+    }
+}

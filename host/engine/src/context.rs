@@ -1,0 +1,42 @@
+//! What every call to a plugin draws on or reports to.
+
+use std::collections::BTreeMap;
+
+use allocator_api::Cluster;
+use rand::SeedableRng;
+use rand_pcg::Pcg64Mcg;
+
+use crate::{Fault, Seat};
+
+/// The most faults kept for a front end that does not collect them. All are counted.
+const MAX_FAULTS: usize = 1000;
+
+pub struct Context {
+    pub cluster: Cluster,
+    pub chance: Pcg64Mcg,
+    pub faults: Vec<Fault>,
+    pub fault_counts: BTreeMap<String, u64>,
+}
+
+impl Context {
+    pub fn new(seed: u64) -> Self {
+        let (cluster, faults, fault_counts) = Default::default();
+        Self { cluster, chance: Pcg64Mcg::seed_from_u64(seed), faults, fault_counts }
+    }
+
+    #[cold]
+    pub fn record(&mut self, seat: Seat, plugin: &str, message: String) -> Fault {
+        let fault = Fault { seat, plugin: plugin.into(), message };
+        *self.fault_counts.entry(plugin.into()).or_default() += 1;
+        if self.faults.len() < MAX_FAULTS {
+            self.faults.push(fault.clone());
+        }
+        fault
+    }
+}
+
+/// Turns a call across the boundary into a plain result.
+#[inline]
+pub fn answer<T>(outcome: allocator_api::abi::Outcome<T>) -> Result<T, String> {
+    outcome.into_result().map_err(String::from)
+}

@@ -1,0 +1,147 @@
+//! Starting, swapping and replacing a ranking's sorter.
+
+use std::sync::Arc;
+
+use allocator_api::abi::SorterObject;
+use allocator_api::{Facts, Gauge, Needs, NodeId};
+
+use super::Ranking;
+use crate::context::{Context, answer};
+use crate::{Factory, Fault, Seat};
+
+/// Where the sorters of one seat come from.
+pub struct Source {
+    seat: Seat,
+    pub chosen: Factory<SorterObject>,
+    pub fallback: Factory<SorterObject>,
+    /// What either needs.
+    pub needs: Needs,
+}
+
+impl Source {
+    pub fn new(
+        seat: Seat,
+        chosen: Factory<SorterObject>,
+        fallback: Factory<SorterObject>,
+    ) -> Result<Arc<Self>, Fault> {
+        let ask = |factory: &Factory<SorterObject>| {
+            let needs = factory.build().and_then(|mut sorter| answer(sorter.needs()));
+            needs.map_err(|message| Fault { seat, plugin: factory.name().into(), message })
+        };
+        let (a, b) = (ask(&chosen)?, ask(&fallback)?);
+        let needs =
+            Needs { demand: a.demand | b.demand, seed: a.seed | b.seed, history: a.history | b.history };
+        Ok(Arc::new(Self { seat, chosen, fallback, needs }))
+    }
+
+    /// Most roles have one framework, and then there is nothing to sort.
+    pub(super) fn is_needed_by(&self, nodes: usize) -> bool {
+        nodes > 1 || self.needs.history
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// No sorter has been needed yet.
+    Idle,
+    Chosen,
+    Fallback,
+    /// The fallback failed too, so nodes go by id.
+    Unsorted,
+}
+
+impl<T: Copy + Default> Ranking<T> {
+    /// The name of the sorter at work, unless none is left.
+    pub fn sorter_name(&self) -> Option<&str> {
+        match self.standing {
+            Standing::Idle | Standing::Chosen => Some(self.source.chosen.name()),
+            Standing::Fallback => Some(self.source.fallback.name()),
+            Standing::Unsorted => None,
+        }
+    }
+
+    /// A new instance that has been told all the facts.
+    pub(super) fn start(
+        &self,
+        context: &Context,
+        factory: &Factory<SorterObject>,
+        saved: &[u8],
+    ) -> Result<SorterObject, String> {
+        let mut sorter = factory.build()?;
+        answer(sorter.needs())?;
+        if !saved.is_empty() && !answer(sorter.restore(saved.into())).is_ok_and(|restored| restored.is_ok()) {
+            return self.start(context, factory, &[]);
+        }
+        let facts = Facts::new(&context.cluster, &self.nodes);
+        let mut nodes: Vec<_> =
+            facts.nodes().map(|(id, _)| id).filter(|id| self.marks[id.index()].live).collect();
+        nodes.sort_by_cached_key(|&id| facts.path(id).count());
+        nodes.into_iter().try_for_each(|id| answer(sorter.join(&facts, id)))?;
+        Ok(sorter)
+    }
+
+    pub(super) fn wake(&mut self, context: &mut Context) {
+        if self.standing == Standing::Idle {
+            self.standing = Standing::Chosen;
+            self.restart(context, &self.source.chosen.clone());
+        }
+    }
+
+    #[cold]
+    pub(super) fn fall_back(&mut self, context: &mut Context, message: String) {
+        context.record(self.source.seat, self.sorter_name().unwrap_or_default(), message);
+        self.sorter = None;
+        if self.standing == Standing::Chosen {
+            self.standing = Standing::Fallback;
+            self.restart(context, &self.source.fallback.clone());
+        } else {
+            self.standing = Standing::Unsorted;
+        }
+    }
+
+    fn restart(&mut self, context: &mut Context, factory: &Factory<SorterObject>) {
+        match self.start(context, factory, &[]) {
+            Ok(sorter) => self.sorter = Some(sorter),
+            Err(message) => self.fall_back(context, message),
+        }
+    }
+
+    /// The sorter's memory; empty if it has none.
+    pub fn save(&mut self, context: &mut Context) -> Vec<u8> {
+        self.flush(context);
+        self.tell(context, |sorter, facts| answer(sorter.save(facts))).map(Vec::from).unwrap_or_default()
+    }
+
+    /// The first half of a swap, which may fail and changes nothing. A plugin of the same name inherits the memory.
+    pub fn prepare(&mut self, context: &mut Context, source: &Source) -> Result<Option<SorterObject>, Fault> {
+        self.flush(context);
+        let saved =
+            if self.sorter_name() == Some(source.chosen.name()) { self.save(context) } else { Vec::new() };
+        let sorter = source.is_needed_by(self.len()).then(|| self.start(context, &source.chosen, &saved));
+        sorter.transpose().map_err(|message| Fault {
+            seat: source.seat,
+            plugin: source.chosen.name().into(),
+            message,
+        })
+    }
+
+    /// The second half of a swap.
+    pub fn install(&mut self, source: Arc<Source>, sorter: Option<SorterObject>) {
+        self.standing = if sorter.is_some() { Standing::Chosen } else { Standing::Idle };
+        (self.source, self.sorter) = (source, sorter);
+    }
+
+    /// The sorter's gauges, each about the root or a node that is there.
+    pub fn gauges(&mut self, context: &mut Context) -> Vec<Gauge> {
+        self.flush(context);
+        let gauges = self
+            .tell(context, |sorter, facts| answer(sorter.gauges(facts)))
+            .map(Vec::from)
+            .unwrap_or_default();
+        let known =
+            |node: NodeId| node == NodeId::ROOT || self.marks.get(node.index()).is_some_and(|mark| mark.live);
+        let Some(stray) = gauges.iter().find(|gauge| !known(gauge.node)) else { return gauges };
+        self.fall_back(context, format!("gauge {:?} is about unknown node {}", stray.name, stray.node.0));
+        Vec::new()
+    }
+}
