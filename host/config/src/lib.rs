@@ -6,7 +6,7 @@
 mod choice;
 mod cluster;
 mod document;
-// mod engine;
+mod engine;
 mod error;
 mod policy;
 mod sections;

@@ -47,12 +47,6 @@ impl Config {
         })
     }
 
-    /// Finds whatever would stop this config or one of its variants from starting.
-    pub fn check(&self, log: &slog::Logger) -> Result<(), Error> {
-        self.policy(&self.catalog(log)?)?;
-        self.variants.iter().try_for_each(|(_, variant)| variant.check(log))
-    }
-
     /// The factory for `choice`, which is `part` of this config and has `key` in `[allocator]`.
     fn factory<T>(
         &self,

@@ -99,8 +99,14 @@ impl Sections {
         if self.variants.is_some() {
             return Err(document.error_at(&["variants"], "a variant cannot have variants"));
         }
-        for name in self.roles.keys() {
+        for (name, role) in &self.roles {
             allot_engine::check_role(name).map_err(|error| document.error_at(&["roles", name], error))?;
+            // It equals nothing, so later it would look like a front end's change.
+            if role.weight.is_some_and(f64::is_nan) {
+                return Err(
+                    document.error_at(&["roles", name, "weight"], "a weight must be a number above 0")
+                );
+            }
         }
         if let Some((index, cause)) = crate::cluster::too_many(&self.agents) {
             return Err(document.error_at(&["agents", &index.to_string(), "count"], cause));
