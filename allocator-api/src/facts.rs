@@ -123,7 +123,7 @@ pub struct Node {
     pub last_grant: u64,
     /// What is offered or allocated to it.
     pub held: Quantities,
-    /// What is guaranteed to it.
+    /// What is guaranteed to it or, where that is more, to its descendants together.
     pub guarantees: Quantities,
     /// Its limits; other resources have none.
     pub limits: List<Limit>,

@@ -70,14 +70,12 @@ impl Engine {
     }
 
     fn replace_terms(&mut self, role: RoleId, terms: Option<Terms>) -> Option<Terms> {
-        let node = self.role_order.edit(self.roles[role].node);
-        let Terms { guarantees, limits } = terms.clone().unwrap_or_default();
-        guarantees.copy_to(&mut node.guarantees);
         let limit = |&(index, limit): &(usize, i64)| Limit {
             resource: ResourceId(index as u32),
             quantity: Quantity(limit),
         };
-        node.limits = limits.iter().map(limit).collect();
+        self.role_order.edit(self.roles[role].node).limits =
+            terms.iter().flat_map(|terms| &terms.limits).map(limit).collect();
 
         let path: Vec<_> = self.stock.ledger.path(role).map(|id| (id, self.promised(id))).collect();
         let old = self.stock.ledger.account(role).terms.as_deref().cloned();
@@ -85,8 +83,9 @@ impl Engine {
         self.stock.ledgers().into_iter().for_each(|ledger| ledger.set_terms(role, terms.clone()));
         self.widen(role);
         for (id, before) in path {
-            let (more, parent) = (&self.promised(id) - &before, self.roles[id].parent);
-            self.roles[parent].promised_below += &more;
+            let (after, parent) = (self.promised(id), self.roles[id].parent);
+            after.copy_to(&mut self.role_order.edit(self.roles[id].node).guarantees);
+            self.roles[parent].promised_below += &(&after - &before);
         }
         self.jobs.vet_all();
         old

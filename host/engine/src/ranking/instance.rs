@@ -36,7 +36,7 @@ impl Source {
 
     /// Most roles have one framework, and then there is nothing to sort.
     pub(super) fn is_needed_by(&self, nodes: usize) -> bool {
-        nodes > 1 || self.needs.history
+        self.seat == Seat::RoleSorter || nodes > 1 || self.needs.history
     }
 }
 
