@@ -1,0 +1,96 @@
+//! Ops on agents, frameworks, roles, sorters and the clock.
+
+use std::time::Instant;
+
+use allocator_api::Time;
+use allot_config::PluginChoice;
+use allot_engine::Quota;
+
+use crate::answer::Count;
+use crate::fields::{Fields, MAX_SECONDS};
+use crate::ops::Outcome;
+use crate::{Answer, Cause, Detail, Player};
+
+pub fn add_agent(player: &mut Player, fields: &Fields) -> Outcome {
+    player.engine.add_agent(fields.party("agent")?, &fields.required("resources")?)?;
+    Ok(None)
+}
+
+pub fn remove_agent(player: &mut Player, fields: &Fields) -> Outcome {
+    let ended = player.engine.remove_agent(&fields.text("agent")?)?;
+    Ok(player.jobs.end(&ended))
+}
+
+pub fn set_agent_active(player: &mut Player, fields: &Fields, active: bool) -> Outcome {
+    player.engine.set_agent_active(&fields.text("agent")?, active)?;
+    Ok(None)
+}
+
+pub fn add_framework(player: &mut Player, fields: &Fields) -> Outcome {
+    player.engine.add_framework(fields.party("framework")?, &fields.required::<Vec<String>>("roles")?)?;
+    Ok(None)
+}
+
+pub fn remove_framework(player: &mut Player, fields: &Fields) -> Outcome {
+    let ended = player.engine.remove_framework(&fields.text("framework")?)?;
+    Ok(player.jobs.end(&ended))
+}
+
+pub fn set_weight(player: &mut Player, fields: &Fields) -> Outcome {
+    player.engine.set_weight(&fields.text("role")?, fields.required("weight")?)?;
+    Ok(None)
+}
+
+pub fn set_quota(player: &mut Player, fields: &Fields) -> Outcome {
+    let quota = Quota { guarantees: fields.or_default("guarantees")?, limits: fields.or_default("limits")? };
+    player.engine.set_quota(&fields.text("role")?, &quota)?;
+    Ok(None)
+}
+
+pub fn set_attributes(player: &mut Player, fields: &Fields) -> Outcome {
+    player.engine.set_role_attributes(&fields.text("role")?, fields.required("attributes")?)?;
+    Ok(None)
+}
+
+pub fn set_sorter(player: &mut Player, fields: &Fields) -> Outcome {
+    let sorter = |seat| {
+        let found = |choice: PluginChoice| player.catalog.sorter(&choice.name, &choice.options);
+        fields
+            .optional(seat)?
+            .map(found)
+            .transpose()
+            .map_err(|error| Cause::Script(format!("{seat}: {error}")))
+    };
+    let (for_roles, for_frameworks) = (sorter("role_sorter")?, sorter("framework_sorter")?);
+    if for_roles.is_none() && for_frameworks.is_none() {
+        return Err(Cause::Script("set_sorter needs a role_sorter, a framework_sorter or both".into()));
+    }
+    if let Some(sorter) = for_roles {
+        player.engine.set_role_sorter(sorter)?;
+    }
+    if let Some(sorter) = for_frameworks {
+        player.engine.set_framework_sorter(sorter)?;
+    }
+    Ok(None)
+}
+
+pub fn advance(player: &mut Player, fields: &Fields) -> Outcome {
+    let seconds = player.seconds + fields.seconds("seconds")?;
+    if seconds > MAX_SECONDS {
+        return Err(Cause::Script("the clock cannot pass 10^15 seconds".into()));
+    }
+    player.seconds = seconds;
+    player.engine.advance_to(Time::from_seconds(seconds));
+    Ok(None)
+}
+
+pub fn metrics(player: &mut Player, _: &Fields) -> Outcome {
+    let start = Instant::now();
+    let mut snapshot = Vec::new();
+    player.engine.metrics(|metric| snapshot.push((metric.to_string(), metric.value)));
+    let seconds = start.elapsed().as_secs_f64();
+    Ok(Some(match player.detail {
+        Detail::Full => Answer::Metrics(snapshot.into_iter().collect()),
+        Detail::Summary => Answer::Summary { count: Count::Metrics(snapshot.len()), seconds },
+    }))
+}
