@@ -1,8 +1,13 @@
 //! Tests that drive the binary. They are one target, since each target costs a link.
 
+mod books;
+mod compare;
 mod config;
 mod frame;
 mod libraries;
 mod loading;
+mod replay;
 mod sandbox;
+mod swapping;
+mod scenarios;
 mod sorters;

@@ -1,7 +1,10 @@
 //! The `allot` command line. Each subcommand is a module with its `Args` and a `run`.
 
+mod compare;
 mod log;
+mod output;
 mod plugin;
+mod replay;
 mod terminal;
 
 use std::io::{self, Write};
@@ -21,15 +24,21 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Replay a workload under several policies, and see who waits how long
+    Compare(compare::Args),
     /// Work with plugins
     Plugin(plugin::Args),
+    /// Play a script of agents, frameworks, offers and jobs, and print the answers
+    Replay(replay::Args),
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let log = cli.log.logger();
     let outcome = match cli.command {
+        Command::Compare(args) => compare::run(args, &log),
         Command::Plugin(args) => plugin::run(args, &log),
+        Command::Replay(args) => replay::run(args, &log),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

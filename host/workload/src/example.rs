@@ -7,8 +7,8 @@ use crate::error::Problem;
 use crate::input::Input;
 use crate::{Source, Workload};
 
-const STORY: &str = "Three teams share 64 cpus for a day. At the start, batch submits 400 jobs at once. \
-    Through the day, research submits a job of 16 cpus every half hour and web a small one every 3 minutes.";
+const STORY: &str = "Three teams, each with a role, share a cluster for a day. First batch submits 400 jobs at once. \
+    Then research submits a job of 16 cpus every half hour, and web a small one every 3 minutes.";
 
 struct Team {
     role: &'static str,

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use allocator_api::{Quantity, Time};
+use allot_engine::MAX_TASKS;
 
 use crate::Decimal;
 
 /// About 3,000 years: above any Unix time in seconds, below one in milliseconds.
 const MAX_SECONDS: f64 = 1e11;
-const MAX_TASKS: u32 = 10_000_000;
 
 /// A finite number, written plainly.
 pub fn plain(text: &str) -> Result<f64, String> {

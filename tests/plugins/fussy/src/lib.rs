@@ -17,7 +17,7 @@ impl SortKey for Brittle {
     type State = ();
 
     fn key(&self, node: &Node, _: &(), _: &Cluster) -> u64 {
-        assert!(node.grants < 2, "snapped");
+        assert!(node.grants == 0, "snapped");
         node.grants
     }
 }

@@ -1,0 +1,104 @@
+//! The agents that a workload runs on, configured or assumed.
+
+use std::collections::BTreeMap;
+
+use allocator_api::{Quantity, Resource, ResourceError, Resources, Time};
+use allot_config::AgentGroup;
+use allot_workload::Workload;
+
+use crate::Error;
+
+/// How busy an assumed cluster is kept: enough for queues to form, and to drain.
+const ASSUMED_LOAD: f64 = 0.8;
+
+/// What an arm's agents amount to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cluster {
+    /// How many there are.
+    pub agents: u64,
+    /// Each scalar resource that they have any of, in whole units.
+    pub total: BTreeMap<String, f64>,
+    /// A resource that jobs do without because the agents have none.
+    pub left_out: Option<&'static str>,
+}
+
+impl Cluster {
+    /// Adds one pool to `agents` if there are none. The notes say what was assumed and what is missing.
+    pub(crate) fn provide(
+        agents: &mut Vec<AgentGroup>,
+        workload: &Workload,
+    ) -> Result<(Self, Vec<String>), Error> {
+        let mut notes = Vec::new();
+        let configured = !agents.is_empty();
+        if !configured {
+            let resources =
+                workload.cluster.clone().map_or_else(|| assume(workload), Ok).map_err(Error::Cluster)?;
+            if workload.cluster.is_none() {
+                notes.push(format!(
+                    "The log does not give the cluster's size, so one pool of {resources} was assumed: room for \
+                     the largest job and for a load of {:.0}%. To set it, list [[agents]] in a file and pass that \
+                     with --config.",
+                    ASSUMED_LOAD * 100.0
+                ));
+            }
+            let mut pool = AgentGroup::new("pool", None, resources);
+            pool.attributes = workload.requirements().flat_map(|required| required.iter()).collect();
+            agents.push(pool);
+        }
+        let mut cluster = Self::sum(agents);
+        cluster.left_out = workload.incidental.filter(|&name| !cluster.total.contains_key(name));
+        if configured {
+            notes.extend(cluster.shortages(workload));
+        }
+        Ok((cluster, notes))
+    }
+
+    fn sum(agents: &[AgentGroup]) -> Self {
+        let mut cluster = Self { agents: 0, total: BTreeMap::new(), left_out: None };
+        for group in agents {
+            let count = group.count.unwrap_or(1);
+            cluster.agents += u64::from(count);
+            for resource in &group.resources {
+                let units = resource.value.scalar().unwrap_or_default().units() * f64::from(count);
+                if units > 0.0 {
+                    *cluster.total.entry(resource.name.to_string()).or_default() += units;
+                }
+            }
+        }
+        cluster
+    }
+
+    /// A note for each resource that jobs ask for and no agent has.
+    fn shortages(&self, workload: &Workload) -> impl Iterator<Item = String> {
+        let missing =
+            workload.resources.iter().enumerate().filter(|(_, name)| !self.total.contains_key(*name));
+        missing.filter_map(|(place, name)| {
+            let asking =
+                workload.jobs.iter().filter(|job| workload.amounts(job)[place] > Quantity::ZERO).count();
+            let effect = if self.left_out == Some(name) { "run without it" } else { "cannot start" };
+            (asking > 0)
+                .then(|| format!("No agent has {name}, so the jobs that ask for it ({asking}) {effect}."))
+        })
+    }
+}
+
+/// A pool that holds the largest job and carries all the work at [`ASSUMED_LOAD`].
+fn assume(workload: &Workload) -> Result<Resources, ResourceError> {
+    let first = workload.jobs.first().map_or(Time::ZERO, |job| job.submit);
+    let last = workload.jobs.iter().map(|job| job.submit + job.duration).max().unwrap_or(first);
+    let span = (last - first).seconds().max(1.0);
+    let mut needs = vec![(0f64, 0f64); workload.resources.len()];
+    for job in &workload.jobs {
+        for ((largest, work), units) in needs.iter_mut().zip(workload.size(job)) {
+            *largest = largest.max(units);
+            *work += units * job.duration.seconds();
+        }
+    }
+    let mut pool = Resources::default();
+    for (name, (largest, work)) in workload.resources.iter().zip(needs) {
+        if largest > 0.0 && workload.incidental != Some(name) {
+            pool.add(Resource::new(name, Quantity::new(largest.max(work / span / ASSUMED_LOAD).ceil())?))?;
+        }
+    }
+    Ok(pool)
+}

@@ -1,0 +1,33 @@
+//! Replays a workload under several policies and reports how they differ.
+//!
+//! A [`Plan`] has an [`Arm`] for each policy. Running it gives each arm a [`Schedule`], from which its [`Figures`]
+//! follow, and [`report`] writes those out. All placement is the engine's: this crate only keeps the clock.
+
+mod cluster;
+mod comparison;
+mod figures;
+mod plan;
+pub mod report;
+mod schedule;
+mod simulation;
+
+pub use cluster::Cluster;
+pub use comparison::{Comparison, Outcome, Trial};
+pub use figures::{Figures, NeverStarted, RoleFigures, Waits};
+pub use plan::{Arm, Overrides, Plan};
+pub use schedule::{Eviction, Fate, Schedule};
+pub use simulation::simulate;
+
+/// Why a comparison could not be made. A plugin's fault is no such error: it fails one arm.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A setting is wrong.
+    #[error(transparent)]
+    Config(#[from] allot_config::Error),
+    /// The log could not be read.
+    #[error(transparent)]
+    Workload(#[from] allot_workload::Error),
+    /// The jobs ask for more than any cluster can have.
+    #[error("no cluster can be assumed for these jobs: {0}")]
+    Cluster(allocator_api::ResourceError),
+}

@@ -1,0 +1,57 @@
+//! `--json`
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use allot_workload::Workload;
+use serde::Serialize;
+
+use crate::{Comparison, Figures};
+
+#[derive(Serialize)]
+struct Document<'a> {
+    workload: Counts<'a>,
+    variants: Vec<Variant<'a>>,
+    notes: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Counts<'a> {
+    jobs: usize,
+    skipped: &'a BTreeMap<&'static str, u64>,
+    rows: u64,
+}
+
+#[derive(Serialize)]
+struct Variant<'a> {
+    name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    /// Only where it is not the baseline's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    workload: Option<Counts<'a>>,
+    cluster: &'a BTreeMap<String, f64>,
+    #[serde(flatten)]
+    figures: Option<&'a Figures>,
+}
+
+/// Writes every figure as one JSON object.
+pub fn json(comparison: &Comparison, mut out: impl Write) -> io::Result<()> {
+    let common = &comparison.baseline().workload;
+    let variants = comparison.trials.iter().map(|trial| Variant {
+        name: &trial.arm.name,
+        error: trial.outcome.as_ref().err().map(ToString::to_string),
+        workload: (!Arc::ptr_eq(&trial.arm.workload, common)).then(|| counts(&trial.arm.workload)),
+        cluster: &trial.arm.cluster.total,
+        figures: trial.outcome.as_ref().ok().map(|outcome| &outcome.figures),
+    });
+    let document =
+        Document { workload: counts(common), variants: variants.collect(), notes: &comparison.notes };
+    serde_json::to_writer_pretty(&mut out, &document)?;
+    writeln!(out)
+}
+
+fn counts(workload: &Workload) -> Counts<'_> {
+    Counts { jobs: workload.jobs.len(), skipped: &workload.skipped, rows: workload.rows() }
+}

@@ -1,0 +1,52 @@
+//! What became of each job.
+
+use allocator_api::Time;
+use indexmap::IndexSet;
+
+/// The result of one simulation.
+#[derive(Debug, Default, PartialEq)]
+pub struct Schedule {
+    pub(crate) states: Vec<State>,
+    pub(crate) reasons: IndexSet<String>,
+    /// In the order in which they happened.
+    pub evictions: Vec<Eviction>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum State {
+    Waiting,
+    Running { since: Time },
+    Ran { since: Time },
+    Dropped { reason: usize },
+}
+
+/// What became of one job.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate<'a> {
+    /// It started at this time, and ran to its end.
+    Started(Time),
+    /// It did not, for this reason.
+    NeverStarted(&'a str),
+}
+
+/// A run that was cut short.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Eviction {
+    /// The job's place in its workload.
+    pub job: usize,
+    /// When the run began.
+    pub since: Time,
+    /// When it was evicted.
+    pub at: Time,
+}
+
+impl Schedule {
+    /// One for each of the workload's jobs, in their order.
+    pub fn fates(&self) -> impl Iterator<Item = Fate<'_>> {
+        self.states.iter().map(|&state| match state {
+            State::Running { since } | State::Ran { since } => Fate::Started(since),
+            State::Dropped { reason } => Fate::NeverStarted(&self.reasons[reason]),
+            State::Waiting => Fate::NeverStarted("it still waited when the last running job had ended"),
+        })
+    }
+}

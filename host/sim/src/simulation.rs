@@ -1,0 +1,164 @@
+//! The event loop.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use allocator_api::{Job, Time};
+use allot_engine::{Engine, Error, JobEvent, JobId, MemberId, Result};
+use allot_workload::{Entry, ShapeId, Workload};
+
+use crate::schedule::{Eviction, Schedule, State};
+
+/// How many shapes keep their [`Job`] between uses. Most logs have fewer; one where every job differs costs no memory.
+const KEPT_SHAPES: usize = 4096;
+/// Progress is reported once for this many jobs.
+const PROGRESS_STEP: u64 = 1024;
+
+/// Runs `workload` to its end on an `engine` that has its agents and roles.
+///
+/// Jobs do without the resource `left_out`. `progress` is told how many more jobs are done. A plugin's fault ends
+/// the run, because what followed would be the fallback's schedule under the plugin's name.
+pub fn simulate(
+    mut engine: Engine,
+    workload: &Workload,
+    left_out: Option<&str>,
+    progress: impl Fn(u64),
+) -> Result<Schedule> {
+    let mut simulation = Simulation {
+        members: enrol(&mut engine, workload)?,
+        engine,
+        workload,
+        left_out,
+        requests: vec![None; KEPT_SHAPES],
+        ends: BinaryHeap::new(),
+        events: Vec::new(),
+        schedule: Schedule { states: Vec::with_capacity(workload.jobs.len()), ..Schedule::default() },
+        done: 0,
+    };
+    while let Some(now) = simulation.next_instant() {
+        simulation.engine.advance_to(now);
+        simulation.end_jobs(now)?;
+        simulation.admit_jobs(now)?;
+        simulation.place_jobs(now)?;
+        if simulation.done >= PROGRESS_STEP {
+            progress(std::mem::take(&mut simulation.done));
+        }
+    }
+    Ok(simulation.schedule)
+}
+
+/// Adds each framework with all its roles. Gives the engine's id for each of the workload's members.
+fn enrol(engine: &mut Engine, workload: &Workload) -> Result<Vec<MemberId>> {
+    let members =
+        || workload.members.iter().map(|member| (&*member.framework, &*workload.roles[member.role]));
+    let mut frameworks = BTreeMap::<_, Vec<_>>::new();
+    members().for_each(|(framework, role)| frameworks.entry(framework).or_default().push(role));
+    for (framework, roles) in frameworks {
+        engine.add_framework(framework.into(), &roles)?;
+    }
+    members().map(|(framework, role)| engine.member(framework, role)).collect()
+}
+
+/// A job's id is its place in the workload, and in the schedule once it has arrived.
+struct Simulation<'a> {
+    engine: Engine,
+    workload: &'a Workload,
+    left_out: Option<&'a str>,
+    members: Vec<MemberId>,
+    requests: Vec<Option<(ShapeId, Job)>>,
+    /// When running jobs end. An evicted job's entry stays until it comes to the top.
+    ends: BinaryHeap<Reverse<(Time, usize)>>,
+    events: Vec<JobEvent>,
+    schedule: Schedule,
+    done: u64,
+}
+
+impl<'a> Simulation<'a> {
+    /// This is the same instant again after a job of no duration has started.
+    fn next_instant(&mut self) -> Option<Time> {
+        let arrival = self.next_arrival().map(|job| job.submit);
+        arrival.into_iter().chain(self.next_end().map(|(end, _)| end)).min()
+    }
+
+    fn next_arrival(&self) -> Option<&'a Entry> {
+        self.workload.jobs.get(self.schedule.states.len())
+    }
+
+    fn next_end(&mut self) -> Option<(Time, usize)> {
+        while let Some(&Reverse((end, job))) = self.ends.peek() {
+            if self.schedule.states[job] == (State::Running { since: end - self.workload.jobs[job].duration })
+            {
+                return Some((end, job));
+            }
+            self.ends.pop();
+        }
+        None
+    }
+
+    fn end_jobs(&mut self, now: Time) -> Result<()> {
+        while let Some((_, job)) = self.next_end().filter(|&(end, _)| end == now) {
+            self.engine.finish(JobId(job as u64))?;
+            self.schedule.states[job] = State::Ran { since: now - self.workload.jobs[job].duration };
+            self.done += 1;
+        }
+        Ok(())
+    }
+
+    fn admit_jobs(&mut self, now: Time) -> Result<()> {
+        while let Some(entry) = self.next_arrival().filter(|job| job.submit == now) {
+            let job = self.schedule.states.len();
+            self.schedule.states.push(State::Waiting);
+            match self.submit(JobId(job as u64), entry) {
+                Ok(()) => {}
+                Err(fault @ Error::Fault(_)) => return Err(fault),
+                Err(refusal) => self.drop_job(job, refusal.to_string()),
+            }
+        }
+        Ok(())
+    }
+
+    fn submit(&mut self, id: JobId, entry: &Entry) -> Result<()> {
+        let request = match &mut self.requests[entry.shape.0 as usize % KEPT_SHAPES] {
+            Some((shape, request)) if *shape == entry.shape => request,
+            slot => &mut slot.insert((entry.shape, self.workload.request(entry, self.left_out)?)).1,
+        };
+        (request.count, request.estimate) = (entry.count, entry.estimate);
+        self.engine.submit(self.members[entry.member()], id, request)
+    }
+
+    fn place_jobs(&mut self, now: Time) -> Result<()> {
+        let mut events = std::mem::take(&mut self.events);
+        self.engine.place(&mut events);
+        for event in events.drain(..) {
+            match event {
+                JobEvent::Started(job) => self.start_job(job.0 as usize, now)?,
+                JobEvent::Evicted { job, .. } => self.evict_job(job.0 as usize, now),
+                JobEvent::SetAside { job, reason } => self.drop_job(job.0 as usize, reason),
+            }
+        }
+        self.events = events;
+        self.engine.take_faults().into_iter().next().map_or(Ok(()), |fault| Err(fault.into()))
+    }
+
+    fn start_job(&mut self, job: usize, now: Time) -> Result<()> {
+        let end = now + self.workload.jobs[job].duration;
+        if end == Time::NEVER {
+            return Err(Error::Invalid("the jobs run past the end of the clock".into()));
+        }
+        self.schedule.states[job] = State::Running { since: now };
+        self.ends.push(Reverse((end, job)));
+        Ok(())
+    }
+
+    /// The engine has queued the job again by itself.
+    fn evict_job(&mut self, job: usize, at: Time) {
+        if let State::Running { since } = std::mem::replace(&mut self.schedule.states[job], State::Waiting) {
+            self.schedule.evictions.push(Eviction { job, since, at });
+        }
+    }
+
+    fn drop_job(&mut self, job: usize, reason: String) {
+        self.schedule.states[job] = State::Dropped { reason: self.schedule.reasons.insert_full(reason).0 };
+        self.done += 1;
+    }
+}
