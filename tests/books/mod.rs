@@ -1,14 +1,18 @@
 //! Random calls to an engine with each stock sorter. After every call the books must add up.
 
+mod snapshot;
+
 use std::collections::BTreeMap;
 
 use allocator_api::{Job, Operation, Quantity, Reservation, Resource, Resources, Task, Time, Value, Volume};
 use allot_config::{Config, PluginChoice};
 use allot_engine::{At, Blocked, Engine, Fit, Held, JobEvent, JobId, Quota, Result};
 use allot_loader::Catalog;
-use rand::seq::{IndexedRandom, IteratorRandom};
+use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
+
+use snapshot::Books;
 
 const SORTERS: [&str; 4] = ["drf", "fifo", "quota", "random"];
 const AGENTS: [&str; 4] = ["a", "b", "c", "d"];
@@ -16,16 +20,8 @@ const FRAMEWORKS: [&str; 4] = ["f", "g", "h", "i"];
 const ROLES: [&str; 6] = ["eng", "eng/a", "eng/a/x", "eng/b", "ops", "ops/z"];
 const SCALARS: [&str; 3] = ["cpus", "mem", "disk"];
 
-fn is_under(role: &str, top: &str) -> bool {
-    role.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-}
-
 fn at(held: &Held) -> At<'_> {
     At { agent: &held.agent, role: &held.role, framework: &held.framework }
-}
-
-fn sum<'a>(resources: impl Iterator<Item = &'a Resource>, name: &str) -> i64 {
-    resources.filter(|r| r.name == name).filter_map(|r| r.value.scalar()).map(|quantity| quantity.0).sum()
 }
 
 struct Driver<'a> {
@@ -33,7 +29,6 @@ struct Driver<'a> {
     engine: Engine,
     catalog: &'a Catalog,
     sorter: &'static str,
-    limits: BTreeMap<&'static str, Resources>,
     jobs: u64,
     /// How often each kind of call succeeded.
     successes: &'a mut BTreeMap<&'static str, u32>,
@@ -127,8 +122,7 @@ impl Driver<'_> {
             }
             _ => {
                 let quota = Quota { guarantees: self.scalars(4), limits: self.scalars(16) };
-                let outcome = self.engine.set_quota(role, &quota);
-                ("set_quota", outcome.map(|()| drop(self.limits.insert(role, quota.limits))))
+                ("set_quota", self.engine.set_quota(role, &quota))
             }
         }
     }
@@ -146,47 +140,22 @@ impl Driver<'_> {
         }
     }
 
-    /// Runs a cycle or a pass, which must take no role past a limit.
-    fn grant(&mut self, grant: impl FnOnce(&mut Engine) -> bool) -> bool {
-        let before = self.consumed();
-        let granted = grant(&mut self.engine);
-        for ((role, name), after) in self.consumed() {
-            let limit = self.limits[role].iter().find(|limit| limit.name == name);
-            let limit = limit.map_or(i64::MAX, |limit| limit.value.scalar().unwrap().0);
-            assert!(after <= limit.max(before[&(role, name)]), "{role} went past its limit of {name}");
-        }
-        granted
-    }
-
-    fn consumed(&self) -> BTreeMap<(&'static str, &'static str), i64> {
-        let (agents, mut held) = (self.engine.agents(), self.engine.offers());
-        held.extend(self.engine.allocations());
-        let of = |role, name| {
-            let reserved = agents.iter().flat_map(|agent| &agent.total).filter(|r| is_under(r.role(), role));
-            let held = held.iter().filter(|held| is_under(&held.role, role)).flat_map(|held| &held.resources);
-            sum(reserved.chain(held.filter(|r| r.reservation().is_none())), name)
-        };
-        self.limits.keys().flat_map(|&role| SCALARS.map(|name| ((role, name), of(role, name)))).collect()
-    }
-
-    fn call(&mut self) -> (&'static str, Result<()>) {
-        let offer = self.engine.offers().into_iter().choose(&mut self.rng);
-        let allocation = self.engine.allocations().into_iter().choose(&mut self.rng);
-        let agent = self.engine.agents().into_iter().choose(&mut self.rng);
+    fn call(&mut self, books: &Books) -> (&'static str, Result<()>) {
+        let offer = books.offers.choose(&mut self.rng);
+        let allocation = books.allocations.choose(&mut self.rng);
+        let agent = books.agents.choose(&mut self.rng);
         let (framework, role) = (self.pick(&FRAMEWORKS), self.pick(&ROLES));
         match (self.rng.random_range(0..24), offer, allocation, agent) {
-            (0..6, Some(offer), ..) => self.answer_offer(&offer),
+            (0..6, Some(offer), ..) => self.answer_offer(offer),
             (6, _, Some(held), _) => {
                 let part = self.part(&held.resources);
-                ("release", self.engine.release(at(&held), &part))
+                ("release", self.engine.release(at(held), &part))
             }
             (7, .., Some(agent)) => {
                 let (_, operation) = self.operation(role, &agent.free);
                 ("operate", self.engine.operate(&agent.name, &operation))
             }
-            (8..11, ..) => {
-                (if self.grant(|engine| engine.allocate() > 0) { "allocate" } else { "idle" }, Ok(()))
-            }
+            (8..11, ..) => (if self.engine.allocate() > 0 { "allocate" } else { "idle" }, Ok(())),
             (11, ..) => {
                 self.engine.decline_all(Time(self.rng.random_range(0..2) * 2000));
                 self.engine.advance_to(self.engine.now() + Time(1000));
@@ -201,11 +170,9 @@ impl Driver<'_> {
                 ("submit", outcome.inspect(|()| self.jobs += 1))
             }
             (16..18, ..) => {
-                let started = self.grant(|engine| {
-                    let mut events = Vec::new();
-                    engine.place(&mut events);
-                    events.iter().any(|event| matches!(event, JobEvent::Started(_)))
-                });
+                let mut events = Vec::new();
+                self.engine.place(&mut events);
+                let started = events.iter().any(|event| matches!(event, JobEvent::Started(_)));
                 (if started { "place" } else { "idle" }, Ok(()))
             }
             (18, ..) => ("finish", self.engine.finish(JobId(self.rng.random_range(0..=self.jobs)))),
@@ -213,70 +180,23 @@ impl Driver<'_> {
         }
     }
 
-    fn snapshot(&mut self) -> serde_json::Value {
-        let agents = self.engine.agents();
-        let agents: Vec<_> =
-            agents.iter().map(|agent| (&agent.name, agent.active, &agent.total, &agent.free)).collect();
-        let mut metrics = Vec::new();
-        self.engine.metrics(|metric| metrics.push(metric.value));
-        serde_json::json!([
-            self.engine.roles(),
-            agents,
-            self.engine.offers(),
-            self.engine.allocations(),
-            metrics
-        ])
-    }
-
-    /// Each agent's total is exactly what is free, offered and allocated, and reservations stay with their roles.
-    fn check_agents(&self, offers: &[Held], allocations: &[Held]) {
-        for mut agent in self.engine.agents() {
-            for held in offers.iter().chain(allocations).filter(|held| held.agent == agent.name) {
-                for resource in &held.resources {
-                    assert!(agent.total.take(resource), "{} is overcommitted by {resource}", agent.name);
-                    assert!(resource.role() == "*" || is_under(&held.role, resource.role()));
-                }
-            }
-            assert_eq!(agent.total, agent.free, "what {} has left is not what is free", agent.name);
-        }
-    }
-
-    fn check_roles(&self, roles: &serde_json::Value, offers: &[Held], allocations: &[Held]) {
-        let agents = self.engine.agents();
-        for (status, name) in
-            roles.as_array().unwrap().iter().flat_map(|status| SCALARS.map(|name| (status, name)))
-        {
-            let role = status["name"].as_str().unwrap();
-            let within = |all: &[Held], test: fn(&str, &str) -> bool| {
-                sum(all.iter().filter(|held| test(&held.role, role)).flat_map(|held| &held.resources), name)
-            };
-            let reserved = agents.iter().flat_map(|agent| &agent.total).filter(|r| is_under(r.role(), role));
-            for (field, expected) in [
-                ("allocation", within(allocations, str::eq)),
-                ("total_allocation", within(allocations, is_under)),
-                ("offered", within(offers, is_under)),
-                ("reserved", sum(reserved, name)),
-            ] {
-                let reported = Quantity::new(status[field][name].as_f64().unwrap_or(0.0)).unwrap();
-                assert_eq!(reported.0, expected, "{field} {name} of {role}");
-            }
-        }
-    }
-
     fn run(&mut self, steps: u32) {
-        let mut before = self.snapshot();
+        let mut before = Books::read(&mut self.engine);
         for _ in 0..steps {
-            let (kind, outcome) = self.call();
+            let (kind, outcome) = self.call(&before);
             println!("{kind}: {outcome:?}");
             assert_eq!(self.engine.take_faults(), []);
-            let after = self.snapshot();
-            match outcome {
-                Ok(()) => *self.successes.entry(kind).or_default() += 1,
-                Err(_) => assert_eq!(before, after, "a refused {kind} changed the books"),
+            let after = Books::read(&mut self.engine);
+            if outcome.is_err() {
+                assert_eq!(before, after, "a refused {kind} changed the books");
+                continue;
             }
-            let (offers, allocations) = (self.engine.offers(), self.engine.allocations());
-            self.check_agents(&offers, &allocations);
-            self.check_roles(&after[0], &offers, &allocations);
+            *self.successes.entry(kind).or_default() += 1;
+            after.check_agents();
+            after.check_roles();
+            if matches!(kind, "allocate" | "place") {
+                after.check_limits(&before);
+            }
             before = after;
         }
     }
@@ -291,7 +211,8 @@ impl Driver<'_> {
             self.engine.set_quota(role, &Quota::default()).unwrap();
             self.engine.set_weight(role, None).unwrap();
         }
-        assert_eq!(self.snapshot().as_array().unwrap()[..4], vec![serde_json::json!([]); 4]);
+        let Books { roles, agents, offers, allocations, .. } = Books::read(&mut self.engine);
+        assert_eq!((roles, agents, offers, allocations), Default::default());
         assert!((0..self.jobs).all(|id| self.engine.finish(JobId(id)).is_err()), "a job is left");
         self.engine.metrics(|metric| {
             let name = metric.to_string();
@@ -315,8 +236,8 @@ fn the_books_add_up_after_any_calls() {
         config.settings.blocked = [Blocked::Backfill, Blocked::Skip, Blocked::Wait][seed % 3];
         config.settings.fit = [Fit::Pack, Fit::Spread, Fit::First][seed / 3 % 3];
         let (rng, engine) = (Pcg64Mcg::seed_from_u64(seed as u64), config.engine(&catalog).unwrap());
-        let (catalog, successes, limits) = (&catalog, &mut successes, BTreeMap::new());
-        let mut driver = Driver { rng, engine, catalog, sorter, limits, jobs: 0, successes };
+        let (catalog, successes) = (&catalog, &mut successes);
+        let mut driver = Driver { rng, engine, catalog, sorter, jobs: 0, successes };
         driver.run(300);
         driver.remove_everything();
     }
