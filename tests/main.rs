@@ -8,6 +8,6 @@ mod libraries;
 mod loading;
 mod replay;
 mod sandbox;
-mod swapping;
 mod scenarios;
 mod sorters;
+mod swapping;

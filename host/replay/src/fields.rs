@@ -68,7 +68,6 @@ impl<'a> Fields<'a> {
         serde_json::from_str(value.get()).map_err(|error| {
             let problem = without_place(&error)
                 .replace("expected f64", "expected a number")
-                .replace("expected u32", "expected a whole number below 2^32")
                 .replace("expected a sequence", "expected a list");
             Cause::Script(format!("{name}: {problem}"))
         })
@@ -90,6 +89,16 @@ impl<'a> Fields<'a> {
     /// The agent or framework in the field `name`, with the line's `attributes`.
     pub fn party(&self, name: &str) -> Result<Party, Cause> {
         Ok(Party { name: (*self.text(name)?).into(), attributes: self.or_default("attributes")? })
+    }
+
+    /// An optional whole number, which may be written `3.0`, as data frames export it.
+    pub fn count(&self, name: &str) -> Result<Option<u32>, Cause> {
+        match self.optional::<f64>(name)? {
+            Some(number) if f64::from(number as u32) != number => {
+                Err(Cause::Script(format!("{name}: {number:?} is not a whole number from 0 to {}", u32::MAX)))
+            }
+            number => Ok(number.map(|number| number as u32)),
+        }
     }
 
     pub fn seconds(&self, name: &str) -> Result<f64, Cause> {

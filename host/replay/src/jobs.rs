@@ -61,7 +61,7 @@ pub fn submit(player: &mut Player, fields: &Fields) -> Outcome {
     }
     let job = Job {
         task: fields.required("resources")?,
-        count: fields.optional("count")?.unwrap_or(1),
+        count: fields.count("count")?.unwrap_or(1),
         estimate: fields.span("estimate")?.unwrap_or(Time::NEVER),
         requires: fields.or_default("requires")?,
         attributes: fields.or_default("attributes")?,
