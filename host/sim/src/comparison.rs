@@ -18,6 +18,8 @@ pub struct Trial {
     pub arm: Arm,
     /// An error is a plugin's fault, as a rule.
     pub outcome: Result<Outcome, allot_engine::Error>,
+    /// The figures for each seed, those of `outcome` first. Empty with only one seed.
+    pub repeats: Vec<Figures>,
 }
 
 /// What an arm that ran to its end gave.
@@ -43,7 +45,7 @@ fn try_arm(arm: Arm, progress: impl Fn(u64)) -> Result<Trial, Error> {
     let engine = arm.config.engine(&arm.catalog)?;
     let outcome = simulate(engine, &arm.workload, arm.cluster.left_out, progress)
         .map(|schedule| Outcome { figures: Figures::new(&arm.workload, &arm.cluster, &schedule), schedule });
-    Ok(Trial { arm, outcome })
+    Ok(Trial { arm, outcome, repeats: Vec::new() })
 }
 
 impl Comparison {

@@ -5,6 +5,7 @@
 
 mod cluster;
 mod comparison;
+mod confidence;
 mod figures;
 mod plan;
 pub mod report;
@@ -13,6 +14,7 @@ mod simulation;
 
 pub use cluster::Cluster;
 pub use comparison::{Comparison, Outcome, Trial};
+pub use confidence::Interval;
 pub use figures::{Figures, NeverStarted, RoleFigures, Waits};
 pub use plan::{Arm, Overrides, Plan};
 pub use schedule::{Eviction, Fate, Schedule};

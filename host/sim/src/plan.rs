@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use allocator_api::Time;
 use allot_config::{Config, PluginChoice};
 use allot_engine::Blocked;
 use allot_loader::{Catalog, Kind};
@@ -35,6 +36,8 @@ pub struct Arm {
     pub cluster: Cluster,
     /// Shared by the arms that read the same log in the same way.
     pub workload: Arc<Workload>,
+    /// Jobs submitted earlier are the warm-up: simulated, but left out of the figures.
+    pub measured_from: Time,
     pub(crate) catalog: Arc<Catalog>,
 }
 
@@ -95,7 +98,7 @@ impl Plan {
             uses += 1;
             name = format!("{wanted}-{uses}");
         }
-        self.arms.push(Arm { name, config, cluster, workload, catalog });
+        self.arms.push(Arm { name, config, cluster, workload, measured_from: Time::ZERO, catalog });
         Ok(())
     }
 }
