@@ -4,7 +4,7 @@ use allocator_api::{Attributes, Quantity, Time};
 use allot_engine::{check_length, check_role};
 
 use crate::error::Problem;
-use crate::workload::{Entry, Member, Shape, ShapeId, Workload};
+use crate::workload::{Entry, Member, Shape, ShapeId, UNRECORDED, Workload};
 
 const MAX_JOBS: usize = 20_000_000;
 const MAX_MEMBERS: usize = 1_000_000;
@@ -18,6 +18,8 @@ pub struct Draft<'a> {
     pub role: &'a str,
     pub framework: Option<&'a str>,
     pub submit: Time,
+    /// When it really started. One before `submit` is dropped.
+    pub start: Option<Time>,
     pub duration: Time,
     pub estimate: Option<Time>,
     pub count: u32,
@@ -63,7 +65,8 @@ impl Builder {
         self.workload.ids.push_str(draft.id);
         let id = [id_start, self.workload.ids.len() as u32];
         let estimate = draft.estimate.unwrap_or(duration);
-        self.workload.jobs.push(Entry { submit, duration, estimate, count, shape, line, member, id });
+        let start = draft.start.filter(|&start| start >= submit).unwrap_or(UNRECORDED);
+        self.workload.jobs.push(Entry { submit, duration, estimate, count, shape, line, start, member, id });
         Ok(())
     }
 

@@ -53,6 +53,7 @@ pub fn read(table: Table, source: &Source) -> Result<Workload, Problem> {
             role: &role,
             framework: layout.framework.map(|place| row.cell(place)).filter(|name| !name.is_empty()),
             submit: row.parse(layout.submit, |text| notation.time(text))?,
+            start: None,
             duration: row.parse(layout.duration, |text| notation.time(text))?,
             estimate: row.optional(layout.estimate, |text| notation.time(text))?,
             count: row.optional(layout.count, |text| notation.tasks(text))?.unwrap_or(1),

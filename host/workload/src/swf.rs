@@ -29,6 +29,7 @@ const FIELDS: [&str; 18] = [
 ];
 const JOB: usize = 0;
 const SUBMIT: usize = 1;
+const WAIT: usize = 2;
 const DURATION: usize = 3;
 const GIVEN: usize = 4;
 const ASKED: usize = 7;
@@ -121,12 +122,14 @@ impl<'a> Row<'a> {
             return Ok(());
         }
         let mebibytes = |kilobytes: f64| Quantity::new(kilobytes.ceil().max(0.0) / 1024.0);
+        let submit = self.read(SUBMIT, number::seconds)?;
         builder.push(Draft {
             line: self.line,
             id: self.texts[JOB],
             role,
             framework: None,
-            submit: self.read(SUBMIT, number::seconds)?,
+            submit,
+            start: number::seconds(self.numbers[WAIT]).ok().map(|wait| submit + wait),
             duration: self.read(DURATION, number::seconds)?,
             estimate: known(ESTIMATE).then(|| self.read(ESTIMATE, number::seconds)).transpose()?,
             count: self.read(size, number::tasks)?,

@@ -1,8 +1,11 @@
-//! Jobs in 48 bytes each, with all that they have in common kept once.
+//! Jobs in 56 bytes each, with all that they have in common kept once.
 
 use std::collections::BTreeMap;
 
 use allocator_api::{Attributes, Job, Quantity, Resource, ResourceError, Resources, Time};
+
+/// Stands for a start that the log does not give, in half the room of an `Option`.
+pub(crate) const UNRECORDED: Time = Time::MAX;
 
 /// The jobs of one log.
 #[derive(Debug, Default)]
@@ -23,6 +26,8 @@ pub struct Workload {
     pub incidental: Option<&'static str>,
     /// What happens in it, if it was made up to show something.
     pub story: Option<&'static str>,
+    /// What the reader assumed, for whoever reads the results.
+    pub notes: Vec<String>,
     pub(crate) ids: String,
     pub(crate) shapes: Vec<Shape>,
     pub(crate) attributes: Vec<Attributes>,
@@ -43,6 +48,8 @@ pub struct Entry {
     pub shape: ShapeId,
     /// The line of the log that it came from.
     pub line: u32,
+    /// When it really started, or [`UNRECORDED`].
+    pub(crate) start: Time,
     pub(crate) member: u32,
     /// Its start and end in `Workload::ids`.
     pub(crate) id: [u32; 2],
@@ -86,6 +93,11 @@ impl Workload {
     /// What the log calls a job.
     pub fn id(&self, job: &Entry) -> &str {
         &self.ids[job.id[0] as usize..job.id[1] as usize]
+    }
+
+    /// When a job really started, if the log says. Never before it was submitted.
+    pub fn recorded_start(&self, job: &Entry) -> Option<Time> {
+        (job.start != UNRECORDED).then_some(job.start)
     }
 
     /// The place of a job's role in [`roles`](Self::roles).
