@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use allocator_api::{Attributes, Job, Quantity, Resource, ResourceError, Resources, Time};
 
 /// Stands for a start that the log does not give, in half the room of an `Option`.
-pub(crate) const UNRECORDED: Time = Time::MAX;
+pub(crate) const UNRECORDED: Time = Time::NEVER;
 
 /// The jobs of one log.
 #[derive(Debug, Default)]
