@@ -7,6 +7,7 @@ mod builder;
 mod error;
 mod example;
 mod input;
+mod moment;
 mod native;
 mod number;
 mod source;
@@ -16,7 +17,7 @@ mod template;
 mod workload;
 
 pub use error::Error;
-pub use source::{Decimal, Source};
+pub use source::{DateOrder, Decimal, Source};
 pub use template::Template;
 pub use workload::{Entry, Member, ShapeId, Workload};
 

@@ -18,6 +18,10 @@ pub struct Source {
     pub labels: Vec<String>,
     /// The decimal mark of a CSV file, for numbers that could be read either way.
     pub decimal: Option<Decimal>,
+    /// How to read a date such as `01/02/2024`, in a file where no other date tells.
+    pub date_order: Option<DateOrder>,
+    /// A `strptime` pattern, for dates in a spelling that is not known.
+    pub time_format: Option<String>,
 }
 
 /// What stands between a number's whole part and its fraction.
@@ -29,4 +33,14 @@ pub enum Decimal {
     /// `1.234,5`
     #[serde(rename = ",")]
     Comma,
+}
+
+/// Which of a date's numbers comes first, where the year comes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DateOrder {
+    /// `31/12/2024`
+    DayFirst,
+    /// `12/31/2024`
+    MonthFirst,
 }
