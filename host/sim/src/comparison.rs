@@ -44,7 +44,7 @@ impl Plan {
 fn try_arm(arm: Arm, progress: impl Fn(u64)) -> Result<Trial, Error> {
     let engine = arm.config.engine(&arm.catalog)?;
     let outcome = simulate(engine, &arm.workload, arm.cluster.left_out, progress)
-        .map(|schedule| Outcome { figures: Figures::new(&arm.workload, &arm.cluster, &schedule), schedule });
+        .map(|schedule| Outcome { figures: Figures::new(&arm, &schedule), schedule });
     Ok(Trial { arm, outcome, repeats: Vec::new() })
 }
 

@@ -15,7 +15,7 @@ mod simulation;
 pub use cluster::Cluster;
 pub use comparison::{Comparison, Outcome, Trial};
 pub use confidence::Interval;
-pub use figures::{Figures, NeverStarted, RoleFigures, Waits};
+pub use figures::{Figures, Mover, Movers, NeverStarted, RoleFigures, Share, Shortfall, SizeFigures, Waits, movers};
 pub use plan::{Arm, Overrides, Plan};
 pub use schedule::{Eviction, Fate, Schedule};
 pub use simulation::simulate;

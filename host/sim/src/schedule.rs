@@ -43,10 +43,15 @@ pub struct Eviction {
 impl Schedule {
     /// One for each of the workload's jobs, in their order.
     pub fn fates(&self) -> impl Iterator<Item = Fate<'_>> {
-        self.states.iter().map(|&state| match state {
+        (0..self.states.len()).map(|job| self.fate(job))
+    }
+
+    /// That of the job at this place in the workload.
+    pub fn fate(&self, job: usize) -> Fate<'_> {
+        match self.states[job] {
             State::Running { since } | State::Ran { since } => Fate::Started(since),
             State::Dropped { reason } => Fate::NeverStarted(&self.reasons[reason]),
             State::Waiting => Fate::NeverStarted("it still waited when the last running job had ended"),
-        })
+        }
     }
 }

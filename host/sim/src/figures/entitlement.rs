@@ -1,0 +1,159 @@
+//! What each role would have held of one resource, had it been divided by weight at every instant.
+//!
+//! A division visits every role with demand. So that the cost for each job stays constant, one is made only when the
+//! changes since the last have paid for it. In between, a role whose demand changes is held to the last levels.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+
+use allocator_api::Time;
+
+use super::record::{Record, lineage};
+
+/// How many nodes a division may visit for each change of demand. With no more than these, none is skipped.
+const VISITS_PER_CHANGE: usize = 16;
+/// Nor is one skipped before a lull of this fraction of the period, over which an error would add up.
+const LULLS_PER_PERIOD: i64 = 1000;
+const ROOT: usize = 0;
+
+/// For each of the workload's roles, in units times seconds.
+pub fn accrue(record: &Record, resource: usize) -> Vec<f64> {
+    let workload = record.workload;
+    let (mut tree, leaves) = Tree::new(record, record.totals[resource] * 1000.0);
+    let mut ends = BinaryHeap::<Reverse<(Time, usize, i128)>>::new();
+    let stays = (0..workload.jobs.len()).filter_map(|job| Some((job, record.stay(job)?)));
+    for (job, stay) in stays {
+        while let Some(&Reverse((end, leaf, amount))) =
+            ends.peek().filter(|Reverse((end, ..))| *end <= stay.from)
+        {
+            ends.pop();
+            tree.change(end, leaf, amount);
+        }
+        let (leaf, amount) = (leaves[workload.role(&workload.jobs[job])], record.amount(job, resource));
+        if amount > 0 {
+            tree.change(stay.from, leaf, amount);
+            ends.push(Reverse((stay.until, leaf, -amount)));
+        }
+    }
+    while let Some(Reverse((end, leaf, amount))) = ends.pop() {
+        tree.change(end, leaf, amount);
+    }
+    leaves.into_iter().map(|leaf| tree.nodes[leaf].accrued / 1000.0).collect()
+}
+
+/// Amounts are in thousandths.
+#[derive(Default)]
+struct Node {
+    parent: usize,
+    weight: f64,
+    /// Of its subtree.
+    demand: i128,
+    /// Demand for each unit of weight.
+    need: f64,
+    /// Those that have had demand since the last division.
+    children: Vec<usize>,
+    listed: bool,
+    /// The most that a child got for each unit of weight, unless all got what they asked for.
+    level: Option<f64>,
+    entitled: f64,
+    since: Time,
+    accrued: f64,
+}
+
+struct Tree {
+    nodes: Vec<Node>,
+    total: f64,
+    lull: Time,
+    now: Time,
+    /// How many nodes are among their parent's `children`.
+    listed: usize,
+    /// Since the last division.
+    changes: usize,
+}
+
+impl Tree {
+    /// Also gives the node of each of the workload's roles.
+    fn new(record: &Record, total: f64) -> (Self, Vec<usize>) {
+        let roles = &record.workload.roles;
+        let weights: HashMap<_, _> =
+            record.arm.config.roles.iter().map(|role| (&*role.name, role.weight)).collect();
+        let weight = |role| weights.get(role).copied().flatten().unwrap_or(1.0);
+        let mut nodes = vec![Node::default()];
+        let mut add = |parent, weight| {
+            nodes.push(Node { parent, weight, ..Node::default() });
+            nodes.len() - 1
+        };
+        let mut parents = HashMap::new();
+        for role in roles {
+            let ancestors: Vec<_> = lineage(role).skip(1).collect();
+            let descend = |parent, name| *parents.entry(name).or_insert_with(|| add(parent, weight(name)));
+            ancestors.into_iter().rev().fold(ROOT, descend);
+        }
+        // A parent's own jobs compete with its children as one more of them.
+        let leaves = roles.iter().map(|role| match parents.get(&**role) {
+            Some(&itself) => add(itself, 1.0),
+            None => add(lineage(role).nth(1).map_or(ROOT, |parent| parents[parent]), weight(role)),
+        });
+        let leaves = leaves.collect();
+        let lull = Time(record.period.length().0 / LULLS_PER_PERIOD);
+        (Self { nodes, total, lull, now: record.period.from, listed: 0, changes: 0 }, leaves)
+    }
+
+    fn change(&mut self, at: Time, leaf: usize, amount: i128) {
+        if at > self.now && (self.changes * VISITS_PER_CHANGE >= self.listed || at - self.now >= self.lull) {
+            self.divide(ROOT, self.total);
+            self.changes = 0;
+        }
+        (self.now, self.changes) = (at, self.changes + 1);
+        let (mut place, mut most) = (leaf, self.total);
+        while place != ROOT {
+            let node = &mut self.nodes[place];
+            node.demand += amount;
+            node.need = node.demand as f64 / node.weight;
+            most = most.min(node.demand as f64);
+            let (parent, weight, listed) =
+                (node.parent, node.weight, std::mem::replace(&mut node.listed, true));
+            if !listed {
+                self.nodes[parent].children.push(place);
+                self.listed += 1;
+            }
+            most = self.nodes[parent].level.map_or(most, |level| most.min(level * weight));
+            place = parent;
+        }
+        self.entitle(leaf, most);
+    }
+
+    /// Water-filling: children that need little get it all, and the others split the rest by weight.
+    fn divide(&mut self, parent: usize, mut left: f64) {
+        let mut children = std::mem::take(&mut self.nodes[parent].children);
+        // Mostly still in order from the last time, which this sort makes use of.
+        children.sort_by(|&a, &b| self.nodes[a].need.total_cmp(&self.nodes[b].need));
+        let mut weights: f64 = children.iter().map(|&child| self.nodes[child].weight).sum();
+        let mut level = None;
+        children.retain(|&child| {
+            let Node { weight, need, demand, .. } = self.nodes[child];
+            // Rounding can eat a small weight out of the sum.
+            weights = weights.max(weight);
+            if level.is_none() && need * weights > left {
+                level = Some(left / weights);
+            }
+            let part = level.map_or(need, |level| level.min(need)) * weight;
+            (left, weights) = ((left - part).max(0.0), weights - weight);
+            if self.nodes[child].children.is_empty() {
+                self.entitle(child, part)
+            } else {
+                self.divide(child, part)
+            }
+            self.nodes[child].listed = demand > 0;
+            self.listed -= usize::from(demand == 0);
+            demand > 0
+        });
+        (self.nodes[parent].children, self.nodes[parent].level) = (children, level);
+    }
+
+    fn entitle(&mut self, leaf: usize, amount: f64) {
+        let node = &mut self.nodes[leaf];
+        node.accrued += node.entitled * (self.now - node.since).seconds();
+        (node.entitled, node.since) = (amount, self.now);
+    }
+}

@@ -1,0 +1,165 @@
+//! What a schedule comes to, overall and for each role. `docs/compare.md` defines each figure.
+
+mod entitlement;
+mod guarantees;
+mod movers;
+mod record;
+mod shares;
+mod usage;
+mod waits;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+pub use self::guarantees::Shortfall;
+pub use self::movers::{Mover, Movers, movers};
+use self::record::Record;
+pub use self::shares::Share;
+use self::usage::Usage;
+use self::waits::Sizes;
+pub use self::waits::{SizeFigures, Waits};
+use crate::{Arm, Fate, Schedule};
+
+/// One arm's results. Field names are those of `--json`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Figures {
+    /// Over all jobs.
+    #[serde(flatten)]
+    pub waits: Waits,
+    /// How many jobs the figures leave out as warm-up.
+    pub warm_up_jobs: usize,
+    /// From the first submit to the last end.
+    pub makespan_s: f64,
+    /// For each of the cluster's resources, from 0 to 1.
+    pub utilization: BTreeMap<String, f64>,
+    /// Jain's index of the roles' [`Share::ratio`]: 1 if all fared alike.
+    pub fairness_index: Option<f64>,
+    /// For how long some role was below its guarantee with jobs waiting. `None` if no role has one.
+    pub below_guarantee_s: Option<f64>,
+    /// The same for each role that has a guarantee, whether or not it has jobs of its own.
+    pub guarantees: Vec<Shortfall>,
+    /// How many runs were cut short.
+    pub evictions: usize,
+    /// What those runs had used of each resource, in units times seconds.
+    pub lost_work: BTreeMap<String, f64>,
+    /// The waits that the log itself gives, if any.
+    pub recorded: Option<Waits>,
+    /// The smallest jobs first.
+    pub by_size: Vec<SizeFigures>,
+    /// The most common reason first.
+    pub never_started: Vec<NeverStarted>,
+    /// By name.
+    pub roles: Vec<RoleFigures>,
+}
+
+/// The results of one role's own jobs. A field that [`Figures`] also has means the same.
+#[derive(Clone, Debug, Serialize)]
+#[allow(missing_docs)]
+pub struct RoleFigures {
+    pub name: String,
+    /// How many it submitted.
+    pub jobs: usize,
+    #[serde(flatten)]
+    pub waits: Waits,
+    pub makespan_s: f64,
+    /// Its part of the arm's.
+    pub utilization: BTreeMap<String, f64>,
+    /// `None` if it never had demand.
+    pub share: Option<Share>,
+    /// `None` unless it has a guarantee itself.
+    pub below_guarantee_s: Option<f64>,
+    pub evictions: usize,
+    pub lost_work: BTreeMap<String, f64>,
+    pub recorded: Option<Waits>,
+    pub by_size: Vec<SizeFigures>,
+}
+
+/// The jobs that never started for one reason.
+#[derive(Clone, Debug, Serialize)]
+pub struct NeverStarted {
+    /// Why not.
+    pub reason: String,
+    /// How many.
+    pub jobs: usize,
+    /// The id of the first.
+    pub first_job: String,
+}
+
+impl Figures {
+    /// The figures of `arm`, whose jobs ran to `schedule`.
+    pub fn new(arm: &Arm, schedule: &Schedule) -> Self {
+        let record = Record::new(arm, schedule);
+        let sizes = Sizes::new(&record);
+        let (usage, usage_by_role) = Usage::measure(&record);
+        let (below_guarantee_s, guarantees) = guarantees::shortfalls(&record);
+        let roles = by_role(&record, &sizes, &usage_by_role, &guarantees);
+        let jobs = Vec::from_iter(record.measured.clone());
+        Self {
+            waits: Waits::simulated(&record, &jobs),
+            warm_up_jobs: record.measured.start,
+            makespan_s: record.period.length().seconds(),
+            utilization: usage.utilization(&record),
+            fairness_index: shares::fairness(roles.iter().filter_map(|role| role.share.as_ref())),
+            below_guarantee_s,
+            guarantees,
+            evictions: usage.evictions,
+            lost_work: usage.lost_work(&record),
+            recorded: Waits::recorded(&record, &jobs),
+            by_size: sizes.split(&record, &jobs),
+            never_started: never_started(&record),
+            roles,
+        }
+    }
+
+    /// The results of the role `name`, if it has jobs.
+    pub fn role(&self, name: &str) -> Option<&RoleFigures> {
+        self.roles.binary_search_by_key(&name, |role| &role.name).ok().map(|place| &self.roles[place])
+    }
+
+    /// The results of the jobs whose [`SizeFigures::size`] is `size`, if there are any.
+    pub fn size(&self, size: &str) -> Option<&SizeFigures> {
+        self.by_size.iter().find(|class| class.size == size)
+    }
+}
+
+fn by_role(record: &Record, sizes: &Sizes, usage: &[Usage], guarantees: &[Shortfall]) -> Vec<RoleFigures> {
+    let workload = record.workload;
+    let mut jobs = vec![Vec::new(); workload.roles.len()];
+    record.measured.clone().for_each(|job| jobs[workload.role(&workload.jobs[job])].push(job));
+    let below: BTreeMap<_, _> = guarantees.iter().map(|owed| (&*owed.role, owed.below_guarantee_s)).collect();
+    let all = workload.roles.iter().zip(jobs).zip(usage).zip(shares::measure(record, usage));
+    let figures = all.filter(|(((_, jobs), _), _)| !jobs.is_empty()).map(|(((name, jobs), usage), share)| {
+        RoleFigures {
+            name: name.to_string(),
+            jobs: jobs.len(),
+            waits: Waits::simulated(record, &jobs),
+            makespan_s: record.span(jobs.iter().copied()).length().seconds(),
+            utilization: usage.utilization(record),
+            share,
+            below_guarantee_s: below.get(&**name).copied(),
+            evictions: usage.evictions,
+            lost_work: usage.lost_work(record),
+            recorded: Waits::recorded(record, &jobs),
+            by_size: sizes.split(record, &jobs),
+        }
+    });
+    let mut roles: Vec<_> = figures.collect();
+    roles.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    roles
+}
+
+fn never_started(record: &Record) -> Vec<NeverStarted> {
+    let mut groups = IndexMap::new();
+    for (job, fate) in record.workload.jobs.iter().zip(record.schedule.fates()).skip(record.measured.start) {
+        if let Fate::NeverStarted(reason) = fate {
+            let group =
+                || NeverStarted { reason: reason.into(), jobs: 0, first_job: record.workload.id(job).into() };
+            groups.entry(reason).or_insert_with(group).jobs += 1;
+        }
+    }
+    groups.sort_by_key(|_, group| Reverse(group.jobs));
+    groups.into_values().collect()
+}

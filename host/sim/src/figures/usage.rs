@@ -1,0 +1,76 @@
+//! What jobs asked for, used and lost, in units times seconds.
+
+use std::collections::BTreeMap;
+
+use allocator_api::Time;
+
+use super::record::{Record, Span};
+
+/// Each list is in the order of the workload's resources.
+#[derive(Clone)]
+pub struct Usage {
+    /// By jobs that were queued or running, within the period.
+    pub demanded: Vec<f64>,
+    /// By runs that finished, within the period.
+    finished: Vec<f64>,
+    /// By runs that did not, within the period.
+    cut_short: Vec<f64>,
+    /// By the evicted runs of measured jobs.
+    lost: Vec<f64>,
+    pub evictions: usize,
+}
+
+impl Usage {
+    /// In all, and for each of the workload's roles.
+    pub fn measure(record: &Record) -> (Self, Vec<Self>) {
+        let Record { workload, period, .. } = record;
+        let zeros = || vec![0.0; workload.resources.len()];
+        let mut all =
+            Self { demanded: zeros(), finished: zeros(), cut_short: zeros(), lost: zeros(), evictions: 0 };
+        let mut roles = vec![all.clone(); workload.roles.len()];
+        let add = |sums: &mut [f64], job, span: Option<Span>| {
+            let seconds = span.map_or(Time::ZERO, Span::length).seconds();
+            sums.iter_mut().zip(workload.size(job)).for_each(|(sum, units)| *sum += units * seconds);
+        };
+        for (place, job) in workload.jobs.iter().enumerate() {
+            for usage in [&mut all, &mut roles[workload.role(job)]] {
+                add(&mut usage.demanded, job, record.stay(place));
+                add(&mut usage.finished, job, record.run(place).and_then(|run| run.within(*period)));
+            }
+        }
+        for eviction in &record.schedule.evictions {
+            let (job, run) =
+                (&workload.jobs[eviction.job], Span { from: eviction.since, until: eviction.at });
+            for usage in [&mut all, &mut roles[workload.role(job)]] {
+                add(&mut usage.cut_short, job, run.within(*period));
+                if record.measured.contains(&eviction.job) {
+                    add(&mut usage.lost, job, Some(run));
+                    usage.evictions += 1;
+                }
+            }
+        }
+        (all, roles)
+    }
+
+    /// What was held of a resource, whether or not the run finished.
+    pub fn held(&self, resource: usize) -> f64 {
+        self.finished[resource] + self.cut_short[resource]
+    }
+
+    pub fn utilization(&self, record: &Record) -> BTreeMap<String, f64> {
+        let seconds = record.period.length().seconds();
+        by_name(record, |place| {
+            if seconds > 0.0 { self.finished[place] / (record.totals[place] * seconds) } else { 0.0 }
+        })
+    }
+
+    pub fn lost_work(&self, record: &Record) -> BTreeMap<String, f64> {
+        by_name(record, |place| self.lost[place])
+    }
+}
+
+/// A value for each of the cluster's resources: 0 for one that jobs do not name.
+fn by_name(record: &Record, value: impl Fn(usize) -> f64) -> BTreeMap<String, f64> {
+    let place = |name| record.workload.resources.iter().position(|asked| asked == name);
+    record.arm.cluster.total.keys().map(|name| (name.clone(), place(name).map_or(0.0, &value))).collect()
+}
