@@ -35,6 +35,7 @@ fn assert_refused(library: &[u8], cause: &[&str]) {
 fn stock_plugins_need_no_files() {
     let plugins = Sandbox::new().run(&["plugin", "list", "--json"]).json();
     for (name, kind) in [
+        ("decay", "sorter"),
         ("drf", "sorter"),
         ("fifo", "sorter"),
         ("quota", "sorter"),

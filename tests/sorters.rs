@@ -9,7 +9,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-const SORTERS: [&str; 4] = ["drf", "fifo", "quota", "random"];
+const SORTERS: [&str; 5] = ["decay", "drf", "fifo", "quota", "random"];
 const EVERYWHERE: &[Scope] = &[Scope { node: NodeId::ROOT, lanes: Lanes::ALL }];
 
 /// A sorter and a tree, in a cluster of 100 cpus.

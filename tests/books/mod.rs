@@ -14,7 +14,7 @@ use rand_pcg::Pcg64Mcg;
 
 use snapshot::Books;
 
-const SORTERS: [&str; 4] = ["drf", "fifo", "quota", "random"];
+const SORTERS: [&str; 5] = ["decay", "drf", "fifo", "quota", "random"];
 const AGENTS: [&str; 4] = ["a", "b", "c", "d"];
 const FRAMEWORKS: [&str; 4] = ["f", "g", "h", "i"];
 const ROLES: [&str; 6] = ["eng", "eng/a", "eng/a/x", "eng/b", "ops", "ops/z"];
