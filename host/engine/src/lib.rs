@@ -35,7 +35,7 @@ use allocator_api::{Name, RoleId, Time};
 use foldhash::HashMap;
 
 pub use error::{Error, Result};
-pub use jobs::{JobEvent, JobId, MAX_TASKS};
+pub use jobs::{Cause, JobEvent, JobId, MAX_TASKS, Ranked, Standing, Why};
 pub use kinds::MAX_RESOURCE_KINDS;
 pub use metrics::Metric;
 pub use names::{MAX_NAME_BYTES, MAX_ROLE_DEPTH, check_length, check_role};

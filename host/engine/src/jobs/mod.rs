@@ -11,6 +11,7 @@ mod reasons;
 mod reclaim;
 mod trial;
 mod vetting;
+mod why;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -31,6 +32,7 @@ use fit::{Ask, Part, Parts};
 use pass::Pass;
 pub use queue::Queue;
 use vetting::Doubt;
+pub use why::{Cause, Ranked, Standing, Why};
 
 /// The most tasks in one job.
 pub const MAX_TASKS: u32 = 10_000_000;
@@ -116,6 +118,8 @@ pub struct Jobs {
     set_aside: BTreeMap<u64, JobSlot>,
     unreported: Vec<u64>,
     doubt: Doubt,
+    /// The first job that lacked room in the last pass, if the pass had to find out.
+    blocker: Option<JobId>,
     booking: Booking,
     pass: Pass,
     /// Whether a sorter reads demand.

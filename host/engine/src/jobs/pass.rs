@@ -45,6 +45,7 @@ impl Engine {
 
     fn begin_pass(&mut self, pass: &mut Pass) {
         self.widen_lanes();
+        self.jobs.blocker = None;
         pass.guaranteed_only = self.owed() == Owed::Lent && self.role_order.any(lanes::OWED_JOBS);
         (pass.tried_since_block, pass.walking, pass.hopefuls) = (None, false, self.hopefuls());
     }
@@ -67,6 +68,7 @@ impl Engine {
                     self.members[member].queue.tried += 1;
                     pass.walking &= self.jobs.order_is_steady;
                     if !matches!(obstacle, Obstacle::Limit(_)) && pass.tried_since_block.is_none() {
+                        self.jobs.blocker = Some(self.jobs.table[slot].id);
                         match self.settings.blocked {
                             Blocked::Wait => return,
                             Blocked::Skip => {}
@@ -89,6 +91,13 @@ impl Engine {
         evicted
     }
 
+    /// Where a job would go now, whatever is booked.
+    #[inline]
+    pub(super) fn attempt_now(&mut self, slot: JobSlot) -> Result<Parts, Obstacle> {
+        let owed = self.owed();
+        self.stock.attempt(&self.jobs.table[slot].ask, View::Free, owed)
+    }
+
     /// Finds a job its agents, evicting others if it may.
     #[inline]
     fn try_job(
@@ -97,9 +106,7 @@ impl Engine {
         pass: &mut Pass,
         events: &mut Vec<JobEvent>,
     ) -> Result<Parts, Obstacle> {
-        let owed = self.owed();
-        let fitted = self.stock.attempt(&self.jobs.table[slot].ask, View::Free, owed);
-        let obstacle = match fitted.and_then(|parts| self.pass_booking(slot, parts)) {
+        let obstacle = match self.attempt_now(slot).and_then(|parts| self.pass_booking(slot, parts)) {
             Ok(parts) => {
                 self.note_backfill(slot, &parts);
                 return Ok(parts);

@@ -131,6 +131,14 @@ impl<T: Copy + Default> Ranking<T> {
         (self.source, self.sorter) = (source, sorter);
     }
 
+    /// The sorter's reason for a node's place.
+    pub fn explain(&mut self, context: &mut Context, node: NodeId) -> String {
+        self.flush(context);
+        self.tell(context, |sorter, facts| answer(sorter.explain(facts, node)))
+            .map(String::from)
+            .unwrap_or_default()
+    }
+
     /// The sorter's gauges, each about the root or a node that is there.
     pub fn gauges(&mut self, context: &mut Context) -> Vec<Gauge> {
         self.flush(context);
