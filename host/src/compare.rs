@@ -3,10 +3,10 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use allot_config::Config;
+use allot_config::{Config, Factor, WhatIf};
 use allot_engine::Blocked;
-use allot_sim::{Comparison, Overrides, Plan, report};
-use allot_workload::Template;
+use allot_sim::{Comparison, MAX_SEEDS, Overrides, Plan, report};
+use allot_workload::{Edge, Span, Template};
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -32,9 +32,34 @@ pub struct Args {
     /// What becomes of the jobs behind one that lacks room [default: backfill]
     #[arg(long, value_name = "MODE")]
     blocked: Option<Mode>,
+    /// Make jobs arrive this many times as fast
+    #[arg(long, value_name = "X", help_heading = "What if")]
+    load: Option<Factor>,
+    /// Make the cluster this many times as large
+    #[arg(long, value_name = "X", help_heading = "What if")]
+    cluster: Option<Factor>,
+    /// Drop the jobs submitted earlier: a date such as 2024-03-01, or a time after the first job such as 30d
+    #[arg(long, value_name = "WHEN", help_heading = "What if")]
+    from: Option<Edge>,
+    /// Drop the jobs submitted then or later
+    #[arg(long, value_name = "WHEN", help_heading = "What if")]
+    until: Option<Edge>,
+    /// Run the jobs of this first stretch, such as 7d, but leave them out of the figures
+    #[arg(long, value_name = "DURATION", help_heading = "What if")]
+    warm_up: Option<Span>,
+    /// The number from which all chance follows [default: the config's, or 1]
+    #[arg(long, value_name = "N", help_heading = "What if")]
+    seed: Option<u64>,
+    /// Repeat whatever is random with this many seeds, and give confidence intervals
+    #[arg(long, value_name = "N", help_heading = "What if")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_SEEDS)))]
+    seeds: Option<u32>,
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
+    /// Write a page with tables and charts, which works offline, to this file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Write when each job started and ended to this file
     #[arg(long, value_name = "FILE")]
     jobs_csv: Option<PathBuf>,
@@ -56,11 +81,23 @@ pub fn run(args: Args, log: &Logger) -> Result<()> {
         Mode::Skip => Blocked::Skip,
         Mode::Backfill => Blocked::Backfill,
     });
-    let overrides = Overrides { sorters: args.sorters, workload: args.workload, role: args.role, blocked };
+    let Args { load, cluster, from, until, warm_up, seed, seeds, .. } = args;
+    let what_if = WhatIf { load, cluster, from, until, warm_up };
+    let overrides = Overrides {
+        sorters: args.sorters,
+        workload: args.workload,
+        role: args.role,
+        blocked,
+        what_if,
+        seed,
+        seeds,
+    };
     let plan = Plan::new(Config::load(args.config.as_deref())?, &overrides, log)?;
     let logs = plan.arms.iter().filter_map(|arm| arm.config.workload.path.as_deref());
     let inputs: Vec<_> = logs.chain(args.config.as_deref()).collect();
     let jobs_csv = args.jobs_csv.map(|path| OutputFile::new(path, &inputs)).transpose()?;
+    let html = args.html.map(|path| OutputFile::new(path, &inputs)).transpose()?;
+    ensure!(html.is_none() || html != jobs_csv, "--html and --jobs-csv name the same file");
 
     let comparison = run_with_progress(plan)?;
     let failures: Vec<_> =
@@ -68,9 +105,20 @@ pub fn run(args: Args, log: &Logger) -> Result<()> {
     if let Some(file) = jobs_csv.filter(|_| failures.is_empty()) {
         file.replace(|out| report::jobs_csv(&comparison, out))?;
     }
+    // A page says which arms failed, but such a page should not take the place of a complete one.
+    if let Some(file) = html.filter(|file| failures.is_empty() || !file.has_content()) {
+        let command = command_line()?;
+        file.replace(|out| report::html(&comparison, &command, out))?;
+    }
     let printed = print(&comparison, args.json);
     ensure!(failures.is_empty(), "{}", failures.join("\n"));
     Ok(printed?)
+}
+
+/// As it could be typed again, wherever the program is installed.
+fn command_line() -> Result<String> {
+    let args: Vec<_> = std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned()).collect();
+    Ok(format!("allot {}", shlex::try_join(args.iter().map(String::as_str))?))
 }
 
 /// The bar is drawn on standard error, and only if that is a terminal.

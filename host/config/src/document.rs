@@ -48,6 +48,10 @@ impl Document {
         }
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     /// The folder that the config's paths are relative to.
     pub fn folder(&self) -> &Path {
         self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
@@ -128,7 +132,7 @@ impl Document {
 /// Applies a variant's overrides. Sections and roles are merged key by key; a setting's value is replaced whole.
 pub fn merge<'a>(base: &mut DeTable<'a>, overrides: DeTable<'a>) {
     for (section, value) in overrides {
-        let levels = if section.get_ref() == "roles" { 2 } else { 1 };
+        let levels = if matches!(&**section.get_ref(), "roles" | "generator") { 2 } else { 1 };
         merge_key(base, section, value, levels);
     }
 }

@@ -9,14 +9,7 @@ use crate::{AgentGroup, Config, Error, Role, cluster};
 impl Config {
     /// An engine with this config's plugins, settings, agents and roles.
     pub fn engine(&self, catalog: &Catalog) -> Result<Engine, Error> {
-        let mut engine = Engine::new(self.settings.clone(), self.policy(catalog)?).map_err(|error| {
-            let key = match &error {
-                allot_engine::Error::Fault(fault) if fault.seat == Seat::Validator => "validators",
-                allot_engine::Error::Fault(fault) => fault.seat.key(),
-                _ => "min_allocatable",
-            };
-            self.error_at(&["allocator", key], error)
-        })?;
+        let mut engine = self.empty_engine(catalog)?;
         self.add_agents(&mut engine)?;
         for (index, role) in self.roles.iter().enumerate() {
             set_role(&mut engine, role).map_err(|(key, error)| {
@@ -30,6 +23,22 @@ impl Config {
     pub fn check(&self, log: &slog::Logger) -> Result<(), Error> {
         self.engine(&self.catalog(log)?)?;
         self.variants.iter().try_for_each(|(_, variant)| variant.check(log))
+    }
+
+    /// Whether the sorters leave anything to chance.
+    pub fn draws_on_seed(&self, catalog: &Catalog) -> Result<bool, Error> {
+        Ok(self.empty_engine(catalog)?.sorters_draw_on_seed())
+    }
+
+    fn empty_engine(&self, catalog: &Catalog) -> Result<Engine, Error> {
+        Engine::new(self.settings.clone(), self.policy(catalog)?).map_err(|error| {
+            let key = match &error {
+                allot_engine::Error::Fault(fault) if fault.seat == Seat::Validator => "validators",
+                allot_engine::Error::Fault(fault) => fault.seat.key(),
+                _ => "min_allocatable",
+            };
+            self.error_at(&["allocator", key], error)
+        })
     }
 
     fn add_agents(&self, engine: &mut Engine) -> Result<(), Error> {

@@ -10,6 +10,7 @@ mod engine;
 mod error;
 mod policy;
 mod sections;
+mod what_if;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ pub use cluster::{AgentGroup, Role};
 use document::Document;
 pub use error::Error;
 use sections::Sections;
+pub use what_if::{Factor, WhatIf};
 
 /// The largest config, counting its text once more for each variant.
 pub const MAX_BYTES: usize = 32 << 20;
@@ -49,6 +51,10 @@ pub struct Config {
     pub agents: Vec<AgentGroup>,
     /// `[workload]`, with its path joined to the file's folder.
     pub workload: allot_workload::Source,
+    /// `[generator.*]`, which stands in for a log.
+    pub generator: allot_workload::Generator,
+    /// `[what_if]`
+    pub what_if: WhatIf,
     /// `[variants.*]` in the file's order: each is this config with its overrides.
     pub variants: Vec<(String, Config)>,
     document: Document,
@@ -69,6 +75,11 @@ impl Config {
     /// Reads `text` as if it were the content of `file`.
     pub fn parse(text: &str, file: impl AsRef<Path>) -> Result<Self, Error> {
         Self::from_document(&Document::new(text, file.as_ref()))
+    }
+
+    /// The file as it was read, with all its variants. Empty if there was none.
+    pub fn text(&self) -> &str {
+        self.document.text()
     }
 
     /// An error on the line of a key, such as `["workload", "path"]`. A list's items go by their index.

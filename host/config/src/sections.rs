@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::document::Document;
-use crate::{AgentGroup, Config, Error, PluginChoice, Role};
+use crate::{AgentGroup, Config, Error, PluginChoice, Role, WhatIf};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,6 +20,8 @@ pub struct Sections {
     roles: BTreeMap<String, RoleSection>,
     agents: Vec<AgentGroup>,
     workload: allot_workload::Source,
+    generator: allot_workload::Generator,
+    what_if: WhatIf,
     /// Taken out beforehand, so it is set only within a variant. It is here to be suggested.
     variants: Option<IgnoredAny>,
 }
@@ -64,7 +66,17 @@ struct RoleSection {
 impl Sections {
     /// Fills in the defaults, and makes paths relative to the file. The result has no variants yet.
     pub fn into_config(self, document: Document) -> Config {
-        let Self { plugins, allocator, placement, roles, agents, mut workload, variants: _ } = self;
+        let Self {
+            plugins,
+            allocator,
+            placement,
+            roles,
+            agents,
+            mut workload,
+            generator,
+            what_if,
+            variants: _,
+        } = self;
         let usual = Settings::default();
         let or = |choice: Option<_>, name| choice.unwrap_or_else(|| PluginChoice::named(name));
         workload.path = workload.path.map(|path| document.folder().join(path));
@@ -89,6 +101,8 @@ impl Sections {
             roles: roles.into_iter().map(|(name, role)| role.named(name)).collect(),
             agents,
             workload,
+            generator,
+            what_if,
             variants: Vec::new(),
             document,
         }
@@ -110,6 +124,11 @@ impl Sections {
         }
         if let Some((index, cause)) = crate::cluster::too_many(&self.agents) {
             return Err(document.error_at(&["agents", &index.to_string(), "count"], cause));
+        }
+        self.generator.check().map_err(|(role, cause)| document.error_at(&["generator", role], cause))?;
+        if self.workload.path.is_some() && !self.generator.is_empty() {
+            let cause = "the jobs come from a log or from [generator.*] tables, not both; remove one";
+            return Err(document.error_at(&["workload", "path"], cause));
         }
         Ok(self)
     }

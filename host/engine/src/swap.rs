@@ -37,6 +37,11 @@ impl Engine {
         Ok(())
     }
 
+    /// Whether the seed can change which jobs start when. Placement leaves nothing to chance but the sorters' draws.
+    pub fn sorters_draw_on_seed(&self) -> bool {
+        self.role_sorter.needs.seed || self.framework_sorters.needs.seed
+    }
+
     /// Also makes sure that the facts which the sorter needs are there before it starts.
     fn source(&mut self, seat: Seat, sorter: Factory<SorterObject>) -> Result<Arc<Source>> {
         let source = Source::new(seat, sorter, self.role_sorter.fallback.clone())?;

@@ -1,12 +1,14 @@
 //! The agents that a workload runs on, configured or assumed.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use allocator_api::{Quantity, Resource, ResourceError, Resources, Time};
 use allot_config::AgentGroup;
 use allot_workload::Workload;
 
 use crate::Error;
+use crate::report::units;
 
 /// How busy an assumed cluster is kept: enough for queues to form, and to drain.
 const ASSUMED_LOAD: f64 = 0.8;
@@ -53,6 +55,15 @@ impl Cluster {
         Ok((cluster, notes))
     }
 
+    /// Scales `agents`. The note says what came of it, as agents come whole.
+    pub(crate) fn resize(&mut self, agents: &mut Vec<AgentGroup>, factor: f64) -> Result<String, Error> {
+        crate::resize::resize(agents, factor)
+            .map_err(|error| Error::WhatIf(format!("the cluster cannot be scaled by {factor}: {error}")))?;
+        let (before, after) = (self.to_string(), Self::sum(agents));
+        (self.agents, self.total) = (after.agents, after.total);
+        Ok(format!("The cluster is scaled by {factor}, from {before} to {self}."))
+    }
+
     fn sum(agents: &[AgentGroup]) -> Self {
         let mut cluster = Self { agents: 0, total: BTreeMap::new(), left_out: None };
         for group in agents {
@@ -79,6 +90,14 @@ impl Cluster {
             (asking > 0)
                 .then(|| format!("No agent has {name}, so the jobs that ask for it ({asking}) {effect}."))
         })
+    }
+}
+
+/// `2 agents (64 cpus, 512 GiB mem)`
+impl fmt::Display for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let amounts: Vec<_> = self.total.iter().map(|(name, &total)| units::amount(name, total)).collect();
+        write!(f, "{} ({})", units::counted(self.agents, "agent"), amounts.join(", "))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Runs the arms of a plan side by side.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use crate::{Arm, Error, Figures, Plan, Schedule, simulate};
@@ -19,7 +21,7 @@ pub struct Trial {
     /// An error is a plugin's fault, as a rule.
     pub outcome: Result<Outcome, allot_engine::Error>,
     /// The figures for each seed, those of `outcome` first. Empty with only one seed.
-    pub repeats: Vec<Figures>,
+    pub repeats: Vec<Arc<Figures>>,
 }
 
 /// What an arm that ran to its end gave.
@@ -34,14 +36,17 @@ impl Plan {
     /// Runs the arms on all cores. They share nothing that changes, so the results do not depend on how many there
     /// are. `progress` is told how many more jobs are done.
     pub fn run(self, progress: impl Fn(u64) + Sync) -> Result<Comparison, Error> {
-        let trials: Vec<_> =
-            self.arms.into_par_iter().with_max_len(1).map(|arm| try_arm(arm, &progress)).collect();
+        let run = |arm| {
+            let mut trial = try_arm(arm, &progress)?;
+            trial.repeat(self.seeds, &progress).map(|()| trial)
+        };
+        let trials: Vec<_> = self.arms.into_par_iter().with_max_len(1).map(run).collect();
         // Collected in turn, so that of two errors the same one is always reported.
         Ok(Comparison { trials: trials.into_iter().collect::<Result<_, _>>()?, notes: self.notes })
     }
 }
 
-fn try_arm(arm: Arm, progress: impl Fn(u64)) -> Result<Trial, Error> {
+pub(crate) fn try_arm(arm: Arm, progress: impl Fn(u64)) -> Result<Trial, Error> {
     let engine = arm.config.engine(&arm.catalog)?;
     let outcome = simulate(engine, &arm.workload, arm.cluster.left_out, progress)
         .map(|schedule| Outcome { figures: Figures::new(&arm, &schedule), schedule });

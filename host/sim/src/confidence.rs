@@ -35,7 +35,7 @@ impl Interval {
 impl Trial {
     /// A figure over the seeds that have it. `None` with fewer than two.
     pub fn interval(&self, figure: impl Fn(&Figures) -> Option<f64>) -> Option<Interval> {
-        Interval::of(&self.repeats.iter().filter_map(figure).collect::<Vec<_>>())
+        Interval::of(&self.repeats.iter().filter_map(|seed| figure(seed)).collect::<Vec<_>>())
     }
 
     /// This arm's figure less the baseline's. Pairing them by seed cancels the luck that both had.

@@ -9,15 +9,20 @@ mod confidence;
 mod figures;
 mod plan;
 pub mod report;
+mod resize;
 mod schedule;
+mod seeds;
+mod series;
 mod simulation;
+mod what_if;
 
 pub use cluster::Cluster;
 pub use comparison::{Comparison, Outcome, Trial};
 pub use confidence::Interval;
-pub use figures::{Figures, Mover, Movers, NeverStarted, RoleFigures, Share, Shortfall, SizeFigures, Waits, movers};
+pub use figures::{Change, Figures, Mover, Movers, NeverStarted, Reading, RoleFigures, Share, Shortfall, SizeFigures, Waits, movers};
 pub use plan::{Arm, Overrides, Plan};
 pub use schedule::{Eviction, Fate, Schedule};
+pub use seeds::MAX_SEEDS;
 pub use simulation::simulate;
 
 /// Why a comparison could not be made. A plugin's fault is no such error: it fails one arm.
@@ -29,6 +34,9 @@ pub enum Error {
     /// The log could not be read.
     #[error(transparent)]
     Workload(#[from] allot_workload::Error),
+    /// A window, a warm-up or a scale cannot be applied.
+    #[error("{0}")]
+    WhatIf(String),
     /// The jobs ask for more than any cluster can have.
     #[error("no cluster can be assumed for these jobs: {0}")]
     Cluster(allocator_api::ResourceError),

@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use allocator_api::Time;
-use allot_config::{Config, PluginChoice};
+use allot_config::{Config, Factor, PluginChoice, WhatIf};
 use allot_engine::Blocked;
 use allot_loader::{Catalog, Kind};
-use allot_workload::{Template, Workload};
+use allot_workload::{Generator, Template, Workload};
+use indexmap::IndexMap;
 use slog::Logger;
 
-use crate::{Cluster, Error};
+use crate::what_if::{self, Shelf};
+use crate::{Cluster, Error, MAX_SEEDS, seeds};
 
 /// What the command line says. It wins over the config, in every arm.
 #[derive(Clone, Debug, Default)]
@@ -24,9 +26,16 @@ pub struct Overrides {
     pub role: Option<Template>,
     /// What a job that lacks room does to those behind it.
     pub blocked: Option<Blocked>,
+    /// Scales, the window and the warm-up.
+    pub what_if: WhatIf,
+    /// The first seed.
+    pub seed: Option<u64>,
+    /// How many seeds to try, up to [`MAX_SEEDS`].
+    pub seeds: Option<u32>,
 }
 
 /// One policy on one cluster, with its jobs.
+#[derive(Clone)]
 pub struct Arm {
     /// Unique in its plan.
     pub name: String,
@@ -39,6 +48,10 @@ pub struct Arm {
     /// Jobs submitted earlier are the warm-up: simulated, but left out of the figures.
     pub measured_from: Time,
     pub(crate) catalog: Arc<Catalog>,
+    /// Whether the seed can change its results.
+    pub(crate) random: bool,
+    /// How it departs from the log and the cluster as they are, in sentences.
+    departures: Vec<String>,
 }
 
 /// A comparison that is ready to run.
@@ -47,13 +60,16 @@ pub struct Plan {
     pub arms: Vec<Arm>,
     /// What was assumed or overridden, for whoever reads the results.
     pub notes: Vec<String>,
+    pub(crate) seeds: u32,
 }
 
 impl Plan {
     /// Makes an arm of each sorter in `overrides` and each variant in `config`; with neither, of each stock sorter.
     pub fn new(mut config: Config, overrides: &Overrides, log: &Logger) -> Result<Self, Error> {
         let variants = std::mem::take(&mut config.variants);
-        let mut plan = Self { arms: Vec::new(), notes: overrides.conflicts(&variants) };
+        let seeds = overrides.seeds.unwrap_or(1).clamp(1, MAX_SEEDS);
+        let mut plan = Self { arms: Vec::new(), notes: overrides.conflicts(&variants), seeds };
+        let mut shelf = Shelf::default();
         let catalog = Arc::new(config.catalog(log)?);
         // A slip in a setting that every arm overrides is still a slip.
         config.policy(&catalog)?;
@@ -66,29 +82,42 @@ impl Plan {
             if config.role_sorter.name != name {
                 config.role_sorter = PluginChoice::named(&name);
             }
-            plan.add(name, overrides.apply(config), catalog.clone())?;
+            plan.add(name, overrides.apply(config), catalog.clone(), &mut shelf)?;
         }
         for (name, variant) in variants {
             let same_plugins = variant.plugin_path == config.plugin_path;
             let catalog = if same_plugins { catalog.clone() } else { Arc::new(variant.catalog(log)?) };
-            plan.add(name, overrides.apply(variant), catalog)?;
+            plan.add(name.clone(), overrides.apply(variant), catalog, &mut shelf).map_err(
+                |error| match error {
+                    Error::WhatIf(cause) => Error::WhatIf(format!("variant {name:?}: {cause}")),
+                    other => other,
+                },
+            )?;
         }
+        plan.notes.extend(departures(&plan.arms).into_iter().chain(seeds::note(&plan.arms, seeds)));
         Ok(plan)
     }
 
-    /// How many jobs all the arms have together.
+    /// How many jobs all the arms have together, over all seeds.
     pub fn jobs(&self) -> u64 {
-        self.arms.iter().map(|arm| arm.workload.jobs.len() as u64).sum()
+        self.arms.iter().map(|arm| arm.workload.jobs.len() as u64 * u64::from(arm.runs(self.seeds))).sum()
     }
 
-    fn add(&mut self, wanted: String, mut config: Config, catalog: Arc<Catalog>) -> Result<(), Error> {
-        config.policy(&catalog)?;
-        let workload = match self.arms.iter().find(|arm| arm.config.workload == config.workload) {
-            Some(arm) => arm.workload.clone(),
-            None => Arc::new(config.workload.read()?),
-        };
-        let (cluster, notes) = Cluster::provide(&mut config.agents, &workload)?;
-        for note in notes.into_iter().chain(absent_roles(&config, &workload)) {
+    fn add(
+        &mut self,
+        wanted: String,
+        mut config: Config,
+        catalog: Arc<Catalog>,
+        shelf: &mut Shelf,
+    ) -> Result<(), Error> {
+        let random = config.draws_on_seed(&catalog)? || config.generator.is_random();
+        let what_if::Jobs { whole, reshaped: workload, measured_from } = shelf.jobs(&config)?;
+        let (mut cluster, notes) = Cluster::provide(&mut config.agents, &whole)?;
+        let mut departures = what_if::notes(&config.what_if);
+        if let Some(factor) = config.what_if.cluster.and_then(Factor::change) {
+            departures.push(cluster.resize(&mut config.agents, factor)?);
+        }
+        for note in whole.notes.iter().cloned().chain(notes).chain(absent_roles(&config, &workload)) {
             if !self.notes.contains(&note) {
                 self.notes.push(note);
             }
@@ -98,7 +127,7 @@ impl Plan {
             uses += 1;
             name = format!("{wanted}-{uses}");
         }
-        self.arms.push(Arm { name, config, cluster, workload, measured_from: Time::ZERO, catalog });
+        self.arms.push(Arm { name, config, cluster, workload, measured_from, catalog, random, departures });
         Ok(())
     }
 }
@@ -108,6 +137,11 @@ impl Overrides {
         config.workload.path = self.workload.clone().or(config.workload.path);
         config.workload.role = self.role.clone().or(config.workload.role);
         config.settings.blocked = self.blocked.unwrap_or(config.settings.blocked);
+        config.settings.seed = self.seed.unwrap_or(config.settings.seed);
+        config.what_if = self.what_if.or(config.what_if);
+        if self.workload.is_some() {
+            config.generator = Generator::default();
+        }
         config
     }
 
@@ -115,16 +149,39 @@ impl Overrides {
     fn conflicts(&self, variants: &[(String, Config)]) -> Vec<String> {
         let differ =
             |same: fn(&Config, &Config) -> bool| variants.windows(2).any(|v| !same(&v[0].1, &v[1].1));
+        let WhatIf { load, cluster, from, until, warm_up } = &self.what_if;
         let flags = [
-            ("--workload", self.workload.is_some() && differ(|a, b| a.workload.path == b.workload.path)),
+            (
+                "--workload",
+                self.workload.is_some()
+                    && differ(|a, b| a.workload.path == b.workload.path && a.generator == b.generator),
+            ),
             ("--role", self.role.is_some() && differ(|a, b| a.workload.role == b.workload.role)),
             ("--blocked", self.blocked.is_some() && differ(|a, b| a.settings.blocked == b.settings.blocked)),
+            ("--seed", self.seed.is_some() && differ(|a, b| a.settings.seed == b.settings.seed)),
+            ("--load", load.is_some() && differ(|a, b| a.what_if.load == b.what_if.load)),
+            ("--cluster", cluster.is_some() && differ(|a, b| a.what_if.cluster == b.what_if.cluster)),
+            ("--from", from.is_some() && differ(|a, b| a.what_if.from == b.what_if.from)),
+            ("--until", until.is_some() && differ(|a, b| a.what_if.until == b.what_if.until)),
+            ("--warm-up", warm_up.is_some() && differ(|a, b| a.what_if.warm_up == b.what_if.warm_up)),
         ];
         let conflicts = flags.into_iter().filter(|&(_, conflicts)| conflicts);
         conflicts
             .map(|(flag, _)| format!("{flag} overrides a setting in which the variants differ."))
             .collect()
     }
+}
+
+/// Each what-if once, after the names of its arms unless it holds for all.
+fn departures(arms: &[Arm]) -> Vec<String> {
+    let mut holders = IndexMap::<_, Vec<_>>::new();
+    for arm in arms {
+        arm.departures.iter().for_each(|note| holders.entry(note).or_default().push(&*arm.name));
+    }
+    let note = |(note, names): (&String, Vec<&str>)| {
+        if names.len() == arms.len() { note.clone() } else { format!("{}: {note}", names.join(", ")) }
+    };
+    holders.into_iter().map(note).collect()
 }
 
 /// The configured sorter, which is the baseline, and then the other stock ones.

@@ -6,7 +6,7 @@ use allot_engine::{check_length, check_role};
 use crate::error::Problem;
 use crate::workload::{Entry, Member, Shape, ShapeId, UNRECORDED, Workload};
 
-const MAX_JOBS: usize = 20_000_000;
+pub const MAX_JOBS: usize = 20_000_000;
 const MAX_MEMBERS: usize = 1_000_000;
 
 type Interned<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;

@@ -6,10 +6,12 @@
 mod builder;
 mod error;
 mod example;
+mod generator;
 mod input;
 mod moment;
 mod native;
 mod number;
+mod reshape;
 mod source;
 mod swf;
 mod table;
@@ -17,6 +19,8 @@ mod template;
 mod workload;
 
 pub use error::Error;
+pub use generator::Generator;
+pub use reshape::{Edge, Pace, Span};
 pub use source::{DateOrder, Decimal, Source};
 pub use template::Template;
 pub use workload::{Entry, Member, ShapeId, Workload};

@@ -8,7 +8,7 @@ use allocator_api::{Attributes, Job, Quantity, Resource, ResourceError, Resource
 pub(crate) const UNRECORDED: Time = Time::NEVER;
 
 /// The jobs of one log.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Workload {
     /// By submit time, then in file order.
     pub jobs: Vec<Entry>,
@@ -56,7 +56,7 @@ pub struct Entry {
 }
 
 /// A framework in one role.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Member {
     /// The framework's name: the role's, where the log gives none.
     pub framework: Box<str>,
@@ -68,7 +68,7 @@ pub struct Member {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ShapeId(pub u32);
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Shape {
     /// In the order of `Workload::resources`.
     pub amounts: Box<[Quantity]>,

@@ -1,10 +1,13 @@
 //! A [`Comparison`](crate::Comparison) for people, for programs and for spreadsheets.
 
+mod compared;
+mod html;
 mod jobs_csv;
 mod json;
 mod text;
-mod units;
+pub(crate) mod units;
 
+pub use html::html;
 pub use jobs_csv::jobs_csv;
 pub use json::json;
 pub use text::text;

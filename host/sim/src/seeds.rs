@@ -1,0 +1,79 @@
+//! Runs a comparison again with further seeds.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use crate::comparison::try_arm;
+use crate::{Arm, Error, Trial, what_if};
+
+/// The most seeds that a comparison takes.
+pub const MAX_SEEDS: u32 = 1000;
+
+impl Arm {
+    /// How many times it is simulated for this many seeds.
+    pub(crate) fn runs(&self, seeds: u32) -> u32 {
+        if self.random { seeds } else { 1 }
+    }
+
+    /// The same arm on the same cluster, with other luck.
+    fn with_seed(&self, seed: u64) -> Result<Self, Error> {
+        let mut arm = self.clone();
+        arm.config.settings.seed = seed;
+        if arm.config.generator.is_random() {
+            arm.workload = Arc::new(what_if::originate(&arm.config)?);
+            arm.measured_from = what_if::reshape(&mut arm.workload, &arm.config.what_if)?;
+        }
+        Ok(arm)
+    }
+}
+
+impl Trial {
+    /// Fills in `repeats`. Only the figures of each run are kept, so no more schedules exist than threads.
+    pub(crate) fn repeat(&mut self, seeds: u32, progress: &(impl Fn(u64) + Sync)) -> Result<(), Error> {
+        let (Ok(first), 2..) = (&self.outcome, seeds) else { return Ok(()) };
+        let first = Arc::new(first.figures.clone());
+        let run = |step: u32| {
+            let seed = self.arm.config.settings.seed.wrapping_add(step.into());
+            let trial = self.arm.with_seed(seed).and_then(|arm| try_arm(arm, progress));
+            let outcome = trial.map_err(|error| Error::WhatIf(format!("with seed {seed}: {error}")))?.outcome;
+            let fault = |error| allot_engine::Error::Invalid(format!("with seed {seed}: {error}"));
+            Ok(outcome.map(|outcome| Arc::new(outcome.figures)).map_err(fault))
+        };
+        let runs: Vec<Result<_, Error>> =
+            (1..self.arm.runs(seeds)).into_par_iter().with_max_len(1).map(run).collect();
+        let mut repeats = vec![first.clone()];
+        for run in runs {
+            match run? {
+                Ok(figures) => repeats.push(figures),
+                // Leaving the seed out would flatter the plugin.
+                Err(fault) => {
+                    self.outcome = Err(fault);
+                    return Ok(());
+                }
+            }
+        }
+        repeats.resize(seeds as usize, first);
+        self.repeats = repeats;
+        Ok(())
+    }
+}
+
+/// What the intervals cover, and what they do not.
+pub(crate) fn note(arms: &[Arm], seeds: u32) -> Option<String> {
+    let generated = arms.iter().any(|arm| arm.config.generator.is_random());
+    let random: Vec<_> = arms.iter().filter(|arm| arm.random).map(|arm| &*arm.name).collect();
+    let caveat = "another period's jobs might show; try other windows with --from and --until";
+    match (seeds, generated, &random[..]) {
+        (..2, ..) | (_, true, _) => None,
+        (_, _, []) => Some(format!(
+            "Nothing here is random, so all {seeds} seeds give the same figures. A difference is exact for these \
+             jobs, but says nothing of what {caveat}."
+        )),
+        _ => Some(format!(
+            "The seeds vary only the sorter's draws in {}. The intervals hold for these jobs, and do not cover what \
+             {caveat}.",
+            random.join(", ")
+        )),
+    }
+}

@@ -1,0 +1,114 @@
+//! An arm's jobs: read or generated, cut to a window, and brought sooner or later.
+
+use std::sync::Arc;
+
+use allocator_api::Time;
+use allot_config::{Config, Factor, WhatIf};
+use allot_workload::{Pace, Workload};
+
+use crate::Error;
+
+/// The jobs that arms have in common, so that each set is made once and kept once.
+#[derive(Default)]
+pub(crate) struct Shelf(Vec<(Config, Jobs)>);
+
+/// One arm's jobs.
+#[derive(Clone)]
+pub(crate) struct Jobs {
+    /// Before any what-if. An assumed cluster is sized for these, or it would grow with the load.
+    pub whole: Arc<Workload>,
+    pub reshaped: Arc<Workload>,
+    pub measured_from: Time,
+}
+
+impl Shelf {
+    pub fn jobs(&mut self, config: &Config) -> Result<Jobs, Error> {
+        let timeline = |config: &Config| WhatIf { cluster: None, ..config.what_if.clone() };
+        let mut whole = None;
+        for (other, jobs) in self.0.iter().filter(|(other, _)| same_origin(other, config)) {
+            if timeline(other) == timeline(config) {
+                return Ok(jobs.clone());
+            }
+            whole = Some(jobs.whole.clone());
+        }
+        let whole = whole.map_or_else(|| originate(config).map(Arc::new), Ok)?;
+        let mut reshaped = whole.clone();
+        let measured_from = reshape(&mut reshaped, &config.what_if)?;
+        let jobs = Jobs { whole, reshaped, measured_from };
+        self.0.push((config.clone(), jobs.clone()));
+        Ok(jobs)
+    }
+}
+
+fn same_origin(a: &Config, b: &Config) -> bool {
+    let same_luck = !a.generator.is_random() || a.settings.seed == b.settings.seed;
+    a.workload == b.workload && a.generator == b.generator && same_luck
+}
+
+/// The generator's jobs, or else the log's.
+pub(crate) fn originate(config: &Config) -> Result<Workload, allot_workload::Error> {
+    if config.generator.is_empty() {
+        config.workload.read()
+    } else {
+        config.generator.generate(config.settings.seed, config.workload.role.as_ref())
+    }
+}
+
+/// Gives the end of the warm-up. Shared jobs are copied only if they change.
+///
+/// The window and the warm-up go by the log's clock, so arms that differ in load measure the same jobs.
+pub(crate) fn reshape(workload: &mut Arc<Workload>, what_if: &WhatIf) -> Result<Time, Error> {
+    let submitted = |workload: &Workload| {
+        [workload.jobs.first(), workload.jobs.last()].map(|job| job.map_or(Time::ZERO, |job| job.submit))
+    };
+    let [first, last] = submitted(workload);
+    let from = what_if.from.as_ref().map_or(first, |edge| edge.at(first).max(first));
+    let until = what_if.until.as_ref().map_or(Time::NEVER, |edge| edge.at(first));
+    if let Some(edge) = what_if.from.as_ref().or(what_if.until.as_ref()) {
+        Arc::make_mut(workload).keep(from..until);
+        if workload.jobs.is_empty() {
+            let (window, [first, last]) = (window(what_if), [first, last].map(|it| edge.spell(it, first)));
+            return Err(Error::WhatIf(format!(
+                "no job was submitted {window}; the jobs were submitted from {first} to {last}"
+            )));
+        }
+    }
+    let [origin, last] = submitted(workload);
+    let mut measured_from = from + what_if.warm_up.unwrap_or_default().0;
+    if let Some(warm_up) = what_if.warm_up.filter(|_| measured_from > last) {
+        let span = allot_workload::Span(last - from);
+        return Err(Error::WhatIf(format!(
+            "a warm-up of {warm_up} leaves no job to measure, as the last is submitted after {span}"
+        )));
+    }
+    if let Some(load) = what_if.load.and_then(Factor::change) {
+        let pace = Pace { origin, load };
+        Arc::make_mut(workload).set_pace(pace);
+        measured_from = pace.moved(measured_from);
+    }
+    Ok(if measured_from > origin { measured_from } else { Time::ZERO })
+}
+
+/// `from 7d until 30d`, or nothing.
+fn window(what_if: &WhatIf) -> String {
+    let edges = [("from", &what_if.from), ("until", &what_if.until)].into_iter();
+    let edges = edges.filter_map(|(word, edge)| Some(format!("{word} {}", edge.as_ref()?)));
+    edges.collect::<Vec<_>>().join(" ")
+}
+
+/// A sentence for each way in which the jobs are not the log's.
+pub(crate) fn notes(what_if: &WhatIf) -> Vec<String> {
+    let window = Some(window(what_if)).filter(|window| !window.is_empty());
+    let warm_up = what_if.warm_up.filter(|span| span.0 > Time::ZERO);
+    let load = what_if.load.and_then(Factor::change);
+    let notes = [
+        window.map(|window| {
+            format!("Only the jobs submitted {window} are run, on a cluster that starts empty.")
+        }),
+        warm_up.map(|span| {
+            format!("The jobs of the first {span} are a warm-up: they run, but are not measured.")
+        }),
+        load.map(|load| format!("Jobs arrive {load} times as fast.")),
+    ];
+    notes.into_iter().flatten().collect()
+}

@@ -1,0 +1,70 @@
+//! Cuts a workload to a window of time, and brings its jobs sooner or later.
+
+mod edge;
+mod span;
+
+use std::ops::Range;
+
+use allocator_api::Time;
+pub use edge::Edge;
+pub use span::Span;
+
+use crate::Workload;
+use crate::workload::{Member, UNRECORDED};
+
+/// A clock that runs `load` times as fast from `origin` on.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    /// The instant that stays where it is.
+    pub origin: Time,
+    /// How many times as fast jobs arrive.
+    pub load: f64,
+}
+
+impl Pace {
+    /// Where an instant of the log comes to lie. Order is kept.
+    pub fn moved(self, instant: Time) -> Time {
+        self.origin + Time(((instant - self.origin).0 as f64 / self.load).round() as i64)
+    }
+}
+
+impl Workload {
+    /// Keeps the jobs submitted within `window`, and their roles. The others count as skipped.
+    pub fn keep(&mut self, window: Range<Time>) {
+        let before = self.jobs.len();
+        self.jobs.retain(|job| window.contains(&job.submit));
+        if self.jobs.len() < before {
+            self.jobs.shrink_to_fit();
+            *self.skipped.entry("outside the window").or_default() += (before - self.jobs.len()) as u64;
+            self.forget_idle_members();
+        }
+    }
+
+    /// Moves each arrival. The recorded starts belong to the old times, so they are forgotten.
+    pub fn set_pace(&mut self, pace: Pace) {
+        for job in &mut self.jobs {
+            (job.submit, job.start) = (pace.moved(job.submit), UNRECORDED);
+        }
+    }
+
+    fn forget_idle_members(&mut self) {
+        let places = keep_used(&mut self.members, self.jobs.iter().map(|job| job.member()));
+        self.jobs.iter_mut().for_each(|job| job.member = places[job.member()] as u32);
+        let places = keep_used(&mut self.roles, self.members.iter().map(|member| member.role));
+        self.members.iter_mut().for_each(|Member { role, .. }| *role = places[*role]);
+    }
+}
+
+/// Keeps the items at the `used` places, in order. Gives the new place for each old one.
+fn keep_used<T>(items: &mut Vec<T>, used: impl Iterator<Item = usize>) -> Vec<usize> {
+    let mut is_used = vec![false; items.len()];
+    used.for_each(|place| is_used[place] = true);
+    let (mut places, mut kept) = (Vec::with_capacity(items.len()), 0);
+    items.retain(|_| {
+        let keep = is_used[places.len()];
+        places.push(kept);
+        kept += usize::from(keep);
+        keep
+    });
+    places
+}
