@@ -2,9 +2,13 @@
 
 mod arms;
 mod examples;
+mod generator;
+mod figures;
+mod html;
 mod outputs;
 mod readers;
 mod schedules;
+mod what_if;
 
 use std::collections::BTreeMap;
 
