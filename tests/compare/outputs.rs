@@ -46,11 +46,23 @@ fn the_table_sets_each_arm_beside_the_baseline() {
     for line in [
         "fifo drf",
         "Mean wait 8.00 s 8.00 s",
-        "a (4 jobs) 5.00 s 10.0 s (2.0x)",
-        "b (1 job) 20.0 s 0 s (-100%)",
+        "a (4) 5.00 s 10.0 s 2.0x",
+        "b (1) 20.0 s 0 s -100%",
+        "drf less for 1 role: b (1 job), 20.0 s to 0 s",
+        "Read 5 rows and skipped none.",
     ] {
         assert!(lines.iter().any(|found| found == line), "no {line:?} in {text}");
     }
+}
+
+#[test]
+fn many_arms_and_long_names_stay_within_100_columns() {
+    let jobs: String =
+        (0..200).map(|job| format!("{job},{}{job},0,{},1\n", "long".repeat(20), 1 + job % 9)).collect();
+    let sorters = "--sorter fifo --sorter random ".repeat(5);
+    let text = compare(TWO_CPUS, format!("id,role,submit,duration,cpus\n{jobs}"), &sorters).output();
+    assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    assert!(text.lines().any(|line| line.contains("fifo") && line.ends_with("random-5")), "{text}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod entitlement;
 mod guarantees;
 mod movers;
+mod reading;
 mod record;
 mod shares;
 mod usage;
@@ -16,6 +17,7 @@ use serde::Serialize;
 
 pub use self::guarantees::Shortfall;
 pub use self::movers::{Mover, Movers, movers};
+pub use self::reading::{Change, Reading};
 use self::record::Record;
 pub use self::shares::Share;
 use self::usage::Usage;

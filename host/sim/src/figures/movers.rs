@@ -5,7 +5,10 @@ use serde::Serialize;
 use super::{Figures, RoleFigures};
 use crate::Trial;
 
-/// Every role whose mean wait differs from the baseline's by more than noise, the largest `total_change_s` first.
+/// A role whose mean wait changes by no more than this fraction has not moved.
+const NEGLIGIBLE: f64 = 0.01;
+
+/// The roles whose mean wait has moved by more than noise, the largest `total_change_s` first.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Movers {
     /// Those that wait less.
@@ -31,23 +34,22 @@ pub struct Mover {
 
 /// Who waits less under `trial` than under `baseline`, and who more. Nobody, if either failed.
 pub fn movers(baseline: &Trial, trial: &Trial) -> Movers {
-    let (Ok(before), Ok(after)) = (&baseline.outcome, &trial.outcome) else { return Movers::default() };
+    let Ok(after) = &trial.outcome else { return Movers::default() };
     let mover = |role: &RoleFigures| {
         let wait = |figures: &Figures| figures.role(&role.name)?.waits.mean_wait_s;
-        let (baseline_wait_s, wait_s) = if trial.repeats.is_empty() {
-            (wait(&before.figures)?, wait(&after.figures)?)
-        } else {
-            let change = trial.change(baseline, wait).filter(|change| change.is_clear())?;
-            let means = (baseline.interval(wait)?.mean, trial.interval(wait)?.mean);
-            // They can disagree if the role has no jobs under some seeds.
-            Some(means).filter(|(before, after)| (after - before) * change.mean > 0.0)?
-        };
+        let change = trial.reading(baseline, wait)?.change.filter(|change| change.noise != Some(true))?;
+        let (baseline_wait_s, wait_s) = (change.baseline, change.baseline + change.amount);
         let jobs = role.waits.jobs_started;
-        let total_change_s = (wait_s - baseline_wait_s) * jobs as f64;
+        let total_change_s = change.amount * jobs as f64;
         Some(Mover { name: role.name.clone(), jobs, baseline_wait_s, wait_s, total_change_s })
     };
-    let mut moved: Vec<_> =
-        after.figures.roles.iter().filter_map(mover).filter(|mover| mover.total_change_s != 0.0).collect();
+    let mut moved: Vec<_> = after
+        .figures
+        .roles
+        .iter()
+        .filter_map(mover)
+        .filter(|mover| (mover.wait_s - mover.baseline_wait_s).abs() > NEGLIGIBLE * mover.baseline_wait_s)
+        .collect();
     moved.sort_by(|a, b| b.total_change_s.abs().total_cmp(&a.total_change_s.abs()));
     let (gains, losses) = moved.into_iter().partition(|mover| mover.total_change_s < 0.0);
     Movers { gains, losses }

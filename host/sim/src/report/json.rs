@@ -7,11 +7,14 @@ use std::sync::Arc;
 use allot_workload::Workload;
 use serde::Serialize;
 
+use super::compared::Compared;
 use crate::{Comparison, Figures};
 
 #[derive(Serialize)]
 struct Document<'a> {
     workload: Counts<'a>,
+    /// The first arm that ran to its end.
+    baseline: Option<&'a str>,
     variants: Vec<Variant<'a>>,
     notes: &'a [String],
 }
@@ -34,20 +37,28 @@ struct Variant<'a> {
     cluster: &'a BTreeMap<String, f64>,
     #[serde(flatten)]
     figures: Option<&'a Figures>,
+    #[serde(flatten)]
+    compared: Option<Compared<'a>>,
 }
 
 /// Writes every figure as one JSON object.
 pub fn json(comparison: &Comparison, mut out: impl Write) -> io::Result<()> {
     let common = &comparison.baseline().workload;
+    let baseline = comparison.trials.iter().find(|trial| trial.outcome.is_ok());
     let variants = comparison.trials.iter().map(|trial| Variant {
         name: &trial.arm.name,
         error: trial.outcome.as_ref().err().map(ToString::to_string),
         workload: (!Arc::ptr_eq(&trial.arm.workload, common)).then(|| counts(&trial.arm.workload)),
         cluster: &trial.arm.cluster.total,
         figures: trial.outcome.as_ref().ok().map(|outcome| &outcome.figures),
+        compared: baseline.and_then(|baseline| Compared::new(baseline, trial)),
     });
-    let document =
-        Document { workload: counts(common), variants: variants.collect(), notes: &comparison.notes };
+    let document = Document {
+        workload: counts(common),
+        baseline: baseline.map(|trial| &*trial.arm.name),
+        variants: variants.collect(),
+        notes: &comparison.notes,
+    };
     serde_json::to_writer_pretty(&mut out, &document)?;
     writeln!(out)
 }

@@ -1,0 +1,58 @@
+//! One figure of one arm, beside the baseline's.
+
+use serde::Serialize;
+
+use super::Figures;
+use crate::{Interval, Trial};
+
+/// With several seeds, each number is a mean over them.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Reading {
+    /// The arm's figure.
+    pub value: f64,
+    /// Its interval, with several seeds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval: Option<Interval>,
+    /// `None` for the baseline itself, and where that lacks the figure.
+    #[serde(flatten)]
+    pub change: Option<Change>,
+}
+
+/// How a figure differs from the baseline's.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Change {
+    /// The baseline's figure.
+    pub baseline: f64,
+    /// The arm's, less the baseline's under the same seed.
+    #[serde(rename = "change")]
+    pub amount: f64,
+    /// Its interval, with several seeds.
+    #[serde(rename = "change_interval", skip_serializing_if = "Option::is_none")]
+    pub interval: Option<Interval>,
+    /// Whether several seeds failed to tell it from chance. `None` with one seed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub noise: Option<bool>,
+}
+
+impl Trial {
+    /// `figure` in this arm, if it has it.
+    pub fn reading(&self, baseline: &Trial, figure: impl Fn(&Figures) -> Option<f64>) -> Option<Reading> {
+        let (value, interval) = self.mean(&figure)?;
+        let base = baseline.mean(&figure).filter(|_| !std::ptr::eq(self, baseline));
+        let change = base.map(|(base, _)| {
+            let interval = self.change(baseline, &figure);
+            let amount = interval.map_or(value - base, |interval| interval.mean);
+            let constant = interval.is_some_and(|interval| interval.low == interval.high);
+            let clear = constant || interval.is_some_and(|interval| interval.is_clear());
+            Change { baseline: base, amount, interval, noise: (!self.repeats.is_empty()).then_some(!clear) }
+        });
+        Some(Reading { value, interval, change })
+    }
+
+    fn mean(&self, figure: impl Fn(&Figures) -> Option<f64>) -> Option<(f64, Option<Interval>)> {
+        match self.interval(&figure) {
+            Some(interval) => Some((interval.mean, Some(interval))),
+            None => Some((figure(&self.outcome.as_ref().ok()?.figures)?, None)),
+        }
+    }
+}

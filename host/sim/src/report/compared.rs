@@ -1,0 +1,101 @@
+//! The part of `--json` that sets an arm beside the baseline.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::{Figures, Movers, Reading, RoleFigures, Trial, Waits, movers};
+
+/// By the figure's name, with a dot before a resource or a field.
+type Readings = BTreeMap<String, Reading>;
+type Field<T> = (&'static str, fn(&T) -> Option<f64>);
+
+const WAITS: [Field<Waits>; 6] = [
+    ("jobs_never_started", |waits| Some(waits.jobs_never_started as f64)),
+    ("mean_wait_s", |waits| waits.mean_wait_s),
+    ("median_wait_s", |waits| waits.median_wait_s),
+    ("p95_wait_s", |waits| waits.p95_wait_s),
+    ("max_wait_s", |waits| waits.max_wait_s),
+    ("mean_bounded_slowdown", |waits| waits.mean_bounded_slowdown),
+];
+const OVERALL: [Field<Figures>; 4] = [
+    ("makespan_s", |all| Some(all.makespan_s)),
+    ("fairness_index", |all| all.fairness_index),
+    ("below_guarantee_s", |all| all.below_guarantee_s),
+    ("evictions", |all| Some(all.evictions as f64)),
+];
+const ROLE: [Field<RoleFigures>; 6] = [
+    ("makespan_s", |role| Some(role.makespan_s)),
+    ("share.received", |role| Some(role.share.as_ref()?.received)),
+    ("share.entitled", |role| Some(role.share.as_ref()?.entitled)),
+    ("share.ratio", |role| Some(role.share.as_ref()?.ratio)),
+    ("below_guarantee_s", |role| role.below_guarantee_s),
+    ("evictions", |role| Some(role.evictions as f64)),
+];
+
+#[derive(Serialize)]
+pub struct Compared<'a> {
+    seeds: usize,
+    #[serde(flatten)]
+    movers: Movers,
+    compared: Groups<'a>,
+}
+
+#[derive(Serialize)]
+struct Groups<'a> {
+    overall: Readings,
+    by_size: BTreeMap<&'a str, Readings>,
+    roles: BTreeMap<&'a str, Readings>,
+}
+
+impl<'a> Compared<'a> {
+    /// `None` if `trial` failed.
+    pub fn new(baseline: &Trial, trial: &'a Trial) -> Option<Self> {
+        let figures = &trial.outcome.as_ref().ok()?.figures;
+        let reader = || Reader { baseline, trial, readings: Readings::new() };
+        let overall = reader()
+            .fields(&WAITS, |f| Some(&f.waits))
+            .fields(&OVERALL, |f| Some(f))
+            .resources("utilization", |f| Some(&f.utilization))
+            .resources("lost_work", |f| Some(&f.lost_work));
+        let size = |size: &'a str| (size, reader().fields(&WAITS, |f| Some(&f.size(size)?.waits)).readings);
+        let role = |name: &'a str| {
+            let role = reader()
+                .fields(&WAITS, |f| Some(&f.role(name)?.waits))
+                .fields(&ROLE, |f| f.role(name))
+                .resources("utilization", |f| Some(&f.role(name)?.utilization))
+                .resources("lost_work", |f| Some(&f.role(name)?.lost_work));
+            (name, role.readings)
+        };
+        let compared = Groups {
+            overall: overall.readings,
+            by_size: figures.by_size.iter().map(|class| size(&class.size)).collect(),
+            roles: figures.roles.iter().map(|figures| role(&figures.name)).collect(),
+        };
+        Some(Self { seeds: trial.repeats.len().max(1), movers: movers(baseline, trial), compared })
+    }
+}
+
+struct Reader<'a> {
+    baseline: &'a Trial,
+    trial: &'a Trial,
+    readings: Readings,
+}
+
+impl Reader<'_> {
+    fn fields<T>(mut self, fields: &[Field<T>], part: impl Fn(&Figures) -> Option<&T>) -> Self {
+        fields.iter().for_each(|&(name, get)| self.add(name.into(), |figures| get(part(figures)?)));
+        self
+    }
+
+    fn resources(mut self, name: &str, part: impl Fn(&Figures) -> Option<&BTreeMap<String, f64>>) -> Self {
+        for resource in self.trial.arm.cluster.total.keys() {
+            self.add(format!("{name}.{resource}"), |figures| part(figures)?.get(resource).copied());
+        }
+        self
+    }
+
+    fn add(&mut self, name: String, figure: impl Fn(&Figures) -> Option<f64>) {
+        self.readings.extend(self.trial.reading(self.baseline, figure).map(|reading| (name, reading)));
+    }
+}

@@ -1,0 +1,138 @@
+//! Lays out figures with a column for each arm, within the width of a terminal.
+
+use comfy_table::{CellAlignment, Table, presets};
+
+use super::WIDTH;
+use crate::report::units::change;
+use crate::{Figures, Reading, Trial};
+
+/// A longer name loses its middle.
+const NAME_WIDTH: usize = 32;
+
+/// A value, and its change from the first column.
+pub type Cell = [String; 2];
+
+pub struct Grid {
+    names: Vec<String>,
+    rows: Vec<(String, Vec<Cell>)>,
+}
+
+impl Grid {
+    pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { names: names.into_iter().map(shortened).collect(), rows: Vec::new() }
+    }
+
+    pub fn heading(&mut self, title: &str) {
+        self.rows.extend([String::new(), title.into()].map(|label| (label, Vec::new())));
+    }
+
+    pub fn row(&mut self, label: &str, cells: impl IntoIterator<Item = Cell>) {
+        self.rows.push((label.into(), cells.into_iter().collect()));
+    }
+
+    /// Columns that do not fit go in further tables, each of which repeats the first.
+    pub fn render(&self) -> String {
+        let mut tables = Vec::new();
+        let mut columns = vec![0];
+        for column in 1..self.names.len() {
+            columns.push(column);
+            if columns.len() > 2
+                && self.table(&columns).lines().any(|line| line.chars().count() > WIDTH.into())
+            {
+                tables.push(self.table(&columns[..columns.len() - 1]));
+                columns = vec![0, column];
+            }
+        }
+        tables.push(self.table(&columns));
+        tables.join("\n\n")
+    }
+
+    fn table(&self, columns: &[usize]) -> String {
+        let mut table = Table::new();
+        let names = columns.iter().flat_map(|&column| [self.names[column].as_str(), ""]);
+        table.load_preset(presets::NOTHING).set_header([""].into_iter().chain(names));
+        for (label, cells) in &self.rows {
+            table.add_row(
+                [label].into_iter().chain(columns.iter().filter_map(|&column| cells.get(column)).flatten()),
+            );
+        }
+        // After the labels, each arm has a column of values and one of changes.
+        for (place, column) in table.column_iter_mut().enumerate() {
+            column.set_padding((0, 0));
+            if place % 2 == 1 {
+                column.set_padding((if place > 3 { 2 } else { 1 }, u16::from(place > 1)));
+                column.set_cell_alignment(CellAlignment::Right);
+            }
+        }
+        table.trim_fmt()
+    }
+}
+
+/// A [`Grid`] whose columns are trials, the baseline first.
+pub struct Sheet<'a> {
+    pub grid: Grid,
+    trials: &'a [&'a Trial],
+}
+
+impl<'a> Sheet<'a> {
+    pub fn new(trials: &'a [&'a Trial]) -> Self {
+        Self { grid: Grid::new(trials.iter().map(|trial| trial.arm.name.as_str())), trials }
+    }
+
+    /// Adds a row, and returns what it shows.
+    pub fn add(
+        &mut self,
+        label: &str,
+        show: fn(f64) -> String,
+        figure: impl Fn(&Figures) -> Option<f64>,
+    ) -> Vec<Option<Reading>> {
+        let readings: Vec<_> =
+            self.trials.iter().map(|trial| trial.reading(self.trials[0], &figure)).collect();
+        let cell = |reading: &Option<Reading>| match reading {
+            Some(reading) => [show(reading.value), verdict(reading).unwrap_or_default()],
+            None => ["-".into(), String::new()],
+        };
+        self.grid.row(label, readings.iter().map(cell));
+        readings
+    }
+
+    /// Adds a row and, if seeds made a difference, another with its margins.
+    pub fn add_with_margins(
+        &mut self,
+        label: &str,
+        show: fn(f64) -> String,
+        figure: impl Fn(&Figures) -> Option<f64>,
+    ) {
+        let margin =
+            |reading: Option<Reading>| reading?.interval.map(|interval| interval.high - interval.mean);
+        let margins: Vec<_> = self
+            .add(label, show, figure)
+            .into_iter()
+            .map(|reading| margin(reading).filter(|&margin| margin > 0.0))
+            .collect();
+        if margins.iter().any(Option::is_some) {
+            self.grid.row(
+                "  give or take",
+                margins.into_iter().map(|margin| [margin.map(show).unwrap_or_default(), String::new()]),
+            );
+        }
+    }
+}
+
+fn verdict(reading: &Reading) -> Option<String> {
+    let from = reading.change?;
+    match from.noise {
+        Some(true) => Some("noise".into()),
+        _ if from.baseline == 0.0 && from.amount > 0.0 => Some("up".into()),
+        _ => change(from.baseline, from.baseline + from.amount),
+    }
+}
+
+pub fn shortened(name: &str) -> String {
+    let letters: Vec<_> = name.chars().collect();
+    if letters.len() <= NAME_WIDTH {
+        return name.into();
+    }
+    let (start, end) = (&letters[..NAME_WIDTH / 2 - 1], &letters[letters.len() - NAME_WIDTH / 2..]);
+    start.iter().chain(&['…']).chain(end).collect()
+}
