@@ -1,0 +1,82 @@
+//! Who gains and who loses: the largest changes, and then every role.
+
+use maud::{Markup, html};
+
+use super::cell::{Better, Cell, Log, Measure, cells, recorded, table};
+use super::summary::{MEAN, P95, WaitFigure};
+use super::{Page, name};
+use crate::report::units::{count, duration};
+use crate::{Figures, Mover, movers};
+
+const SHOWN_MOVERS: usize = 5;
+const RECEIVED: Measure = Measure { show: |ratio| format!("{ratio:.2}"), better: Better::Neither };
+
+pub fn roles(page: &Page) -> Markup {
+    let waits = |(_, measure, get): WaitFigure| {
+        each_role(page, Log::Beside, |role| {
+            html! {
+                @for run in &page.runs {
+                    (Cell { range: None, ..Cell::new(page, run, measure, |f| get(&f.role(role)?.waits)) }.markup())
+                }
+                (recorded(page, measure, |f| get(f.role(role)?.recorded.as_ref()?)))
+            }
+        })
+    };
+    let ratio = |role: &str, f: &Figures| Some(f.role(role)?.share.as_ref()?.ratio);
+    html! {
+        @if page.runs.len() > 1 { (largest(page)) }
+        h3 { "Mean wait of each role" }
+        p.hint { "The roles that used most of the cluster come first. " (page.left_out()) }
+        (waits(MEAN))
+        details.extra { summary { "95th percentile wait of each role" } (waits(P95)) }
+        details.extra {
+            summary { "Share received over share entitled, for each role" }
+            p.hint { "While the role had jobs. At 1 it held what its weight gives it, or all that it asked for." }
+            (each_role(page, Log::Absent, |role| cells(page, RECEIVED, |f| ratio(role, f))))
+        }
+    }
+}
+
+fn each_role(page: &Page, log: Log, cells: impl Fn(&str) -> Markup) -> Markup {
+    let jobs =
+        |role| page.runs.iter().find_map(|run| run.outcome.figures.role(role)).map_or(0, |role| role.jobs);
+    let rows = html! {
+        @for role in &page.roles { tr { th { (name(role)) } td { (count(jobs(role))) } (cells(role)) } }
+    };
+    table(page, &["Role", "Jobs"], log, rows)
+}
+
+fn largest(page: &Page) -> Markup {
+    let (baseline, others) = (&page.runs[0], &page.runs[1..]);
+    let moved: Vec<_> = others.iter().map(|run| movers(baseline.trial, run.trial)).collect();
+    let all = moved.iter().flat_map(|moved| moved.gains.iter().chain(&moved.losses));
+    let longest = all.map(|mover| mover.total_change_s.abs()).fold(0.0, f64::max);
+    let list = |title: &str, class: &str, movers: &[Mover]| {
+        html! {
+            h4 { (title) ": " (count(movers.len())) }
+            @for mover in movers.iter().take(SHOWN_MOVERS) {
+                .pair {
+                    bdi { (name(&mover.name)) }
+                    span { (duration(mover.baseline_wait_s)) " → " (duration(mover.wait_s)) }
+                }
+                div class={ "bar " (class) }
+                    style=(format!("width:{:.1}%", mover.total_change_s.abs() / longest * 100.0)) {}
+            }
+        }
+    };
+    html! {
+        p.hint {
+            "The largest changes in mean wait from " bdi { (name(&baseline.arm.name)) }
+            ". A bar is the change summed over the role's jobs, on one scale for all arms."
+        }
+        .cards {
+            @for (run, moved) in others.iter().zip(&moved) {
+                div class={ "card " (run.class) } {
+                    h3 { bdi { (name(&run.arm.name)) } }
+                    (list("Roles that wait less", "better", &moved.gains))
+                    (list("Roles that wait more", "worse", &moved.losses))
+                }
+            }
+        }
+    }
+}

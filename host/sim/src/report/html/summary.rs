@@ -1,0 +1,205 @@
+//! What was run, and the overall figures.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use maud::{Markup, html};
+
+use super::cell::{Better, Cell, Log, Measure, WAIT, cells, recorded, table};
+use super::{Page, Run, clip, name};
+use crate::report::units::{amount, count, counted, percent};
+use crate::{Arm, Comparison, Figures, Waits, movers};
+
+const LONGEST_REMARK: usize = 2_000;
+const SHOWN_REASONS: usize = 3;
+const SHOWN_GUARANTEES: usize = 12;
+
+const SLOWDOWN: Measure = Measure { show: |value| format!("{value:.2}"), better: Better::Lower };
+const FAIRNESS: Measure = Measure { show: |value| format!("{value:.3}"), better: Better::Higher };
+const NUMBER: Measure = Measure { show: |value| count(value.round()), better: Better::Lower };
+/// A smaller cluster is busier without being better.
+const UTILIZATION: Measure = Measure { show: percent, better: Better::Neither };
+
+pub type WaitFigure = (&'static str, Measure, fn(&Waits) -> Option<f64>);
+pub const MEAN: WaitFigure = ("Mean wait", WAIT, |waits| waits.mean_wait_s);
+pub const P95: WaitFigure = ("95th percentile wait", WAIT, |waits| waits.p95_wait_s);
+const WAITS: [WaitFigure; 5] = [
+    MEAN,
+    ("Median wait", WAIT, |waits| waits.median_wait_s),
+    P95,
+    ("Longest wait", WAIT, |waits| waits.max_wait_s),
+    ("Mean bounded slowdown", SLOWDOWN, |waits| waits.mean_bounded_slowdown),
+];
+
+/// The jobs and the cluster, what was assumed, and which arms failed.
+pub fn setting(comparison: &Comparison) -> Markup {
+    let workload = &comparison.baseline().workload;
+    let skipped =
+        Vec::from_iter(workload.skipped.iter().map(|(why, rows)| format!("{} for {why}", count(rows))));
+    html! {
+        @if let Some(story) = workload.story { p { "This is the built-in example. " (story) } }
+        p {
+            (extent(comparison.baseline()))
+            @if !skipped.is_empty() { " Read " (counted(workload.rows(), "row")) " and skipped " (skipped.join(", ")) "." }
+        }
+        @if !comparison.notes.is_empty() {
+            ul.notes.hint { @for note in &comparison.notes { li { (clip(note, LONGEST_REMARK)) } } }
+        }
+        @for (arm, error) in comparison.failures() {
+            p.failure { b { (name(&arm.name)) } " failed and has no figures: " (clip(&error.to_string(), LONGEST_REMARK)) }
+        }
+    }
+}
+
+fn extent(Arm { workload, cluster, .. }: &Arm) -> String {
+    let total = Vec::from_iter(cluster.total.iter().map(|(resource, &units)| amount(&name(resource), units)));
+    let (jobs, roles) = (counted(workload.jobs.len(), "job"), counted(workload.roles.len(), "role"));
+    format!("{jobs} in {roles}, on {} with {}.", counted(cluster.agents, "agent"), total.join(", "))
+}
+
+pub fn summary(page: &Page) -> Markup {
+    let baseline = &page.runs[0];
+    html! {
+        .cards { @for place in 0..page.runs.len() { (card(page, place)) } }
+        .whole { (table(page, &["Figure"], Log::Beside, rows(page))) }
+        (never_started(page))
+        p.hint {
+            "Changes in brackets are from " bdi { (name(&baseline.arm.name)) } ": "
+            span.better { "green is better" } ", " span.worse { "red is worse" } ". "
+            @match baseline.trial.repeats.len() {
+                0 => "Each arm ran once, so changes are not tested against chance; --seeds does that. ",
+                seeds => {
+                    "Figures are means over " (seeds) " seeds, with the 95% confidence interval below those that vary. "
+                    "A change whose own interval includes 0 is within noise. Charts show the first seed. "
+                }
+            }
+            @if baseline.outcome.figures.warm_up_jobs > 0 {
+                "Figures leave out a warm-up of " (counted(baseline.outcome.figures.warm_up_jobs, "job")) ". "
+            }
+            @if baseline.outcome.figures.recorded.is_some() {
+                "Recorded is what the log says happened: the further it is from the arm that stands for today's policy, "
+                "the less the simulated times say about the real cluster. "
+            }
+        }
+        p.hint {
+            "Slowdown is a job's time from submit to end over its run time. The fairness index is 1 when all roles "
+            "receive the same part of what they are entitled to. The simulation leaves out failures, topology, and users "
+            "who adapt to a policy."
+        }
+    }
+}
+
+/// What speaks for and against one arm.
+fn card(page: &Page, place: usize) -> Markup {
+    let (run, baseline) = (&page.runs[place], &page.runs[0]);
+    let moved = movers(baseline.trial, run.trial);
+    let twin = page.runs[..place].iter().find(|other| other.outcome.schedule == run.outcome.schedule);
+    let line = |label: &str, cell: Cell| {
+        html! { .pair { (label) span class=[cell.verdict] { b { (cell.brief()) } } } }
+    };
+    let wait =
+        |(label, measure, get): WaitFigure| line(label, Cell::new(page, run, measure, |f| get(&f.waits)));
+    html! {
+        div class={ "card " (run.class) } {
+            h3 { bdi { (name(&run.arm.name)) } @if place == 0 { " " small { "baseline" } } }
+            (wait(MEAN))
+            (wait(("95% start within", P95.1, P95.2)))
+            (wait(WAITS[3]))
+            (line("Fairness", Cell::new(page, run, FAIRNESS, |f| f.fairness_index)))
+            @if let Some(twin) = twin {
+                p { "Every job starts when it does under " bdi { (name(&twin.arm.name)) } "." }
+            } @else if place > 0 {
+                p { "Shorter waits for " (counted(moved.gains.len(), "role")) ", longer for " (count(moved.losses.len())) "." }
+            }
+            @if run.outcome.figures.waits.jobs_never_started > 0 {
+                p.worse { (counted(run.outcome.figures.waits.jobs_never_started, "job")) " never started; waits leave those out." }
+            }
+            p.hint { (policy(run)) @if extent(run.arm) != extent(baseline.arm) { " " (extent(run.arm)) } }
+        }
+    }
+}
+
+fn policy(Run { arm, .. }: &Run) -> String {
+    let sorter = &arm.config.role_sorter.name;
+    let about =
+        arm.catalog.plugins().find(|plugin| plugin.name == *sorter).map_or("", |plugin| &plugin.about);
+    format!("Sorter {}: {}.", name(sorter), clip(about.trim_end_matches('.'), LONGEST_REMARK))
+}
+
+fn rows(page: &Page) -> Markup {
+    let all = || page.runs.iter().map(|run| &run.outcome.figures);
+    let row = |label: &str, measure, figure: &dyn Fn(&Figures) -> Option<f64>| {
+        html! { tr { th { (label) } (cells(page, measure, figure)) (recorded(page, measure, |_| None)) } }
+    };
+    let used = all().flat_map(|f| &f.utilization).filter(|&(_, &share)| share > 0.0);
+    let resources = BTreeSet::from_iter(used.map(|(resource, _)| resource));
+    let owed = BTreeSet::from_iter(all().flat_map(|f| &f.guarantees).map(|owed| &owed.role));
+    html! {
+        @for (label, measure, get) in WAITS {
+            tr {
+                th { (label) }
+                (cells(page, measure, |f| get(&f.waits)))
+                (recorded(page, measure, |f| get(f.recorded.as_ref()?)))
+            }
+        }
+        (row("Fairness index", FAIRNESS, &|f| f.fairness_index))
+        (row("Makespan", WAIT, &|f| Some(f.makespan_s)))
+        @for &resource in &resources {
+            (row(&format!("Utilization of {}", name(resource)), UTILIZATION, &|f| f.utilization.get(resource).copied()))
+        }
+        @if !owed.is_empty() { (row("Time below a guarantee, with jobs waiting", WAIT, &|f| f.below_guarantee_s)) }
+        @for &role in owed.iter().take(SHOWN_GUARANTEES) {
+            (row(&format!("… that of {}", name(role)), WAIT, &|f| {
+                Some(f.guarantees.iter().find(|owed| owed.role == *role)?.below_guarantee_s)
+            }))
+        }
+        @if all().any(|f| f.evictions > 0) {
+            (row("Evictions", NUMBER, &|f| Some(f.evictions as f64)))
+            @for &resource in &resources {
+                (row(&format!("Lost work, {} × time", name(resource)), WAIT, &|f| f.lost_work.get(resource).copied()))
+            }
+        }
+        @if all().any(|f| f.waits.jobs_never_started > 0) {
+            (row("Jobs never started", NUMBER, &|f| Some(f.waits.jobs_never_started as f64)))
+        }
+    }
+}
+
+/// The commonest reasons, each once for all the arms that share it.
+fn never_started(page: &Page) -> Markup {
+    let mut arms = IndexMap::<_, Vec<_>>::new();
+    for run in &page.runs {
+        for group in run.outcome.figures.never_started.iter().take(SHOWN_REASONS) {
+            arms.entry((group.jobs, &group.first_job, &group.reason)).or_default().push(name(&run.arm.name));
+        }
+    }
+    html! {
+        @for ((jobs, first, reason), arms) in arms {
+            p.hint {
+                "Under " (arms.join(", ")) ", " (counted(jobs, "job")) " never started (first " bdi { (name(first)) } "): "
+                (clip(reason, LONGEST_REMARK))
+            }
+        }
+    }
+}
+
+pub fn by_size(page: &Page) -> Markup {
+    let mut classes = Vec::from_iter(page.runs.iter().flat_map(|run| &run.outcome.figures.by_size));
+    classes.sort_by(|a, b| a.up_to.total_cmp(&b.up_to).then(a.size.cmp(&b.size)));
+    classes.dedup_by(|a, b| a.size == b.size);
+    html! {
+        p.hint { "A policy can shorten the mean by letting small jobs pass large ones. That shows here." }
+        @for (label, measure, get) in [MEAN, P95] {
+            h3 { (label) }
+            (table(page, &["Size", "Jobs"], Log::Absent, html! {
+                @for class in &classes {
+                    tr {
+                        th { (name(&class.size)) }
+                        td { (count(class.jobs)) }
+                        (cells(page, measure, |f| get(&f.size(&class.size)?.waits)))
+                    }
+                }
+            }))
+        }
+    }
+}
