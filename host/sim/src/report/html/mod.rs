@@ -1,5 +1,6 @@
 //! `--html`: one page of markup, CSS and SVG. It has no script, and its policy lets it fetch nothing.
 
+mod card;
 mod cell;
 mod chart;
 mod distribution;

@@ -2,10 +2,11 @@
 
 use maud::{Markup, html};
 
+use super::card::shift;
 use super::cell::{Better, Cell, Log, Measure, cells, recorded, table};
 use super::summary::{MEAN, P95, WaitFigure};
 use super::{Page, name};
-use crate::report::units::{count, duration};
+use crate::report::units::count;
 use crate::{Figures, Mover, movers};
 
 const SHOWN_MOVERS: usize = 5;
@@ -57,7 +58,7 @@ fn largest(page: &Page) -> Markup {
             @for mover in movers.iter().take(SHOWN_MOVERS) {
                 .pair {
                     bdi { (name(&mover.name)) }
-                    span { (duration(mover.baseline_wait_s)) " → " (duration(mover.wait_s)) }
+                    (shift(mover))
                 }
                 div class={ "bar " (class) }
                     style=(format!("width:{:.1}%", mover.total_change_s.abs() / longest * 100.0)) {}

@@ -5,17 +5,18 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use maud::{Markup, html};
 
-use super::cell::{Better, Cell, Log, Measure, WAIT, cells, recorded, table};
-use super::{Page, Run, clip, name};
+use super::card::card;
+use super::cell::{Better, Log, Measure, WAIT, cells, recorded, table};
+use super::{Page, clip, name};
 use crate::report::units::{amount, count, counted, percent};
-use crate::{Arm, Comparison, Figures, Waits, movers};
+use crate::{Arm, Comparison, Figures, Waits};
 
-const LONGEST_REMARK: usize = 2_000;
+pub const LONGEST_REMARK: usize = 2_000;
 const SHOWN_REASONS: usize = 3;
 const SHOWN_GUARANTEES: usize = 12;
 
 const SLOWDOWN: Measure = Measure { show: |value| format!("{value:.2}"), better: Better::Lower };
-const FAIRNESS: Measure = Measure { show: |value| format!("{value:.3}"), better: Better::Higher };
+pub const FAIRNESS: Measure = Measure { show: |value| format!("{value:.3}"), better: Better::Higher };
 const NUMBER: Measure = Measure { show: |value| count(value.round()), better: Better::Lower };
 /// A smaller cluster is busier without being better.
 const UTILIZATION: Measure = Measure { show: percent, better: Better::Neither };
@@ -23,11 +24,12 @@ const UTILIZATION: Measure = Measure { show: percent, better: Better::Neither };
 pub type WaitFigure = (&'static str, Measure, fn(&Waits) -> Option<f64>);
 pub const MEAN: WaitFigure = ("Mean wait", WAIT, |waits| waits.mean_wait_s);
 pub const P95: WaitFigure = ("95th percentile wait", WAIT, |waits| waits.p95_wait_s);
+pub const LONGEST: WaitFigure = ("Longest wait", WAIT, |waits| waits.max_wait_s);
 const WAITS: [WaitFigure; 5] = [
     MEAN,
     ("Median wait", WAIT, |waits| waits.median_wait_s),
     P95,
-    ("Longest wait", WAIT, |waits| waits.max_wait_s),
+    LONGEST,
     ("Mean bounded slowdown", SLOWDOWN, |waits| waits.mean_bounded_slowdown),
 ];
 
@@ -51,7 +53,7 @@ pub fn setting(comparison: &Comparison) -> Markup {
     }
 }
 
-fn extent(Arm { workload, cluster, .. }: &Arm) -> String {
+pub fn extent(Arm { workload, cluster, .. }: &Arm) -> String {
     let total = Vec::from_iter(cluster.total.iter().map(|(resource, &units)| amount(&name(resource), units)));
     let (jobs, roles) = (counted(workload.jobs.len(), "job"), counted(workload.roles.len(), "role"));
     format!("{jobs} in {roles}, on {} with {}.", counted(cluster.agents, "agent"), total.join(", "))
@@ -67,7 +69,7 @@ pub fn summary(page: &Page) -> Markup {
             "Changes in brackets are from " bdi { (name(&baseline.arm.name)) } ": "
             span.better { "green is better" } ", " span.worse { "red is worse" } ". "
             @match baseline.trial.repeats.len() {
-                0 => "Each arm ran once, so changes are not tested against chance; --seeds does that. ",
+                0 => { "Each arm ran once, so changes are not tested against chance; " code { "--seeds" } " does that. " }
                 seeds => {
                     "Figures are means over " (seeds) " seeds, with the 95% confidence interval below those that vary. "
                     "A change whose own interval includes 0 is within noise. Charts show the first seed. "
@@ -87,43 +89,6 @@ pub fn summary(page: &Page) -> Markup {
             "who adapt to a policy."
         }
     }
-}
-
-/// What speaks for and against one arm.
-fn card(page: &Page, place: usize) -> Markup {
-    let (run, baseline) = (&page.runs[place], &page.runs[0]);
-    let moved = movers(baseline.trial, run.trial);
-    let twin = page.runs[..place].iter().find(|other| other.outcome.schedule == run.outcome.schedule);
-    let line = |label: &str, cell: Cell| {
-        html! { .pair { (label) span class=[cell.verdict] { b { (cell.brief()) } } } }
-    };
-    let wait =
-        |(label, measure, get): WaitFigure| line(label, Cell::new(page, run, measure, |f| get(&f.waits)));
-    html! {
-        div class={ "card " (run.class) } {
-            h3 { bdi { (name(&run.arm.name)) } @if place == 0 { " " small { "baseline" } } }
-            (wait(MEAN))
-            (wait(("95% start within", P95.1, P95.2)))
-            (wait(WAITS[3]))
-            (line("Fairness", Cell::new(page, run, FAIRNESS, |f| f.fairness_index)))
-            @if let Some(twin) = twin {
-                p { "Every job starts when it does under " bdi { (name(&twin.arm.name)) } "." }
-            } @else if place > 0 {
-                p { "Shorter waits for " (counted(moved.gains.len(), "role")) ", longer for " (count(moved.losses.len())) "." }
-            }
-            @if run.outcome.figures.waits.jobs_never_started > 0 {
-                p.worse { (counted(run.outcome.figures.waits.jobs_never_started, "job")) " never started; waits leave those out." }
-            }
-            p.hint { (policy(run)) @if extent(run.arm) != extent(baseline.arm) { " " (extent(run.arm)) } }
-        }
-    }
-}
-
-fn policy(Run { arm, .. }: &Run) -> String {
-    let sorter = &arm.config.role_sorter.name;
-    let about =
-        arm.catalog.plugins().find(|plugin| plugin.name == *sorter).map_or("", |plugin| &plugin.about);
-    format!("Sorter {}: {}.", name(sorter), clip(about.trim_end_matches('.'), LONGEST_REMARK))
 }
 
 fn rows(page: &Page) -> Markup {

@@ -71,7 +71,7 @@ impl<'a> Timelines<'a> {
                         li { i class={ "swatch " (self.band_class(band)) } {} bdi { (label) } }
                     }
                 }
-                .charts { @for run in 0..self.series.len() { (self.stack(run, busiest)) } }
+                .charts.stacks { @for run in 0..self.series.len() { (self.stack(run, busiest)) } }
             }
             h3 { "Role by role" }
             p.hint {
