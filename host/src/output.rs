@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
 /// A file that the command line names for output.
+#[derive(PartialEq)]
 pub struct OutputFile {
     path: PathBuf,
 }
@@ -17,7 +18,7 @@ impl OutputFile {
     /// Fails now, not after the work, if `path` cannot be written or is one of the `inputs`.
     pub fn new(path: PathBuf, inputs: &[&Path]) -> Result<Self> {
         // Through a link, it is the link's target that is replaced.
-        let file = Self { path: path.canonicalize().unwrap_or(path) };
+        let file = Self { path: path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path) };
         let is_input = inputs.iter().any(|input| input.canonicalize().is_ok_and(|real| real == file.path));
         ensure!(!is_input, "{}: it is an input of this run", file.failure());
         ensure!(!file.path.is_dir(), "{}: it is a folder", file.failure());
@@ -43,6 +44,11 @@ impl OutputFile {
             draft.persist(&self.path).map(drop).map_err(io::Error::from)
         };
         replace().with_context(|| self.failure())
+    }
+
+    /// Whether replacing it would lose anything.
+    pub fn has_content(&self) -> bool {
+        fs::metadata(&self.path).is_ok_and(|found| found.len() > 0)
     }
 
     /// A pipe or a device is written to, never replaced.

@@ -83,7 +83,7 @@ fn what_the_jobs_and_the_config_do_not_share_is_announced() {
     }
 }
 
-fn with_fussy_plugins() -> Sandbox {
+pub fn with_fussy_plugins() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write(&format!("plugins/{}", libraries::file_name("fussy")), libraries::bytes("fussy"));
     sandbox
