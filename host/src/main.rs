@@ -25,7 +25,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Replay a workload under several policies, and see who waits how long
-    Compare(compare::Args),
+    Compare(Box<compare::Args>),
     /// Work with plugins
     Plugin(plugin::Args),
     /// Play a script of agents, frameworks, offers and jobs, and print the answers
@@ -36,7 +36,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let log = cli.log.logger();
     let outcome = match cli.command {
-        Command::Compare(args) => compare::run(args, &log),
+        Command::Compare(args) => compare::run(*args, &log),
         Command::Plugin(args) => plugin::run(args, &log),
         Command::Replay(args) => replay::run(args, &log),
     };

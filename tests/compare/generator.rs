@@ -125,6 +125,29 @@ fn results_are_the_same_bytes_on_any_number_of_threads() {
 }
 
 #[test]
+fn an_interval_is_that_of_the_same_seeds_run_one_by_one() {
+    let run = |args: &str| generate(BUSY, &format!("--json --sorter fifo --sorter random {args}")).json();
+    let changes = [7, 8, 9].map(|seed| {
+        let waits = each(&run(&format!("--seed {seed}"))["variants"], "mean_wait_s");
+        waits[1].as_f64().unwrap() - waits[0].as_f64().unwrap()
+    });
+    let mean = changes.iter().sum::<f64>() / 3.0;
+    let margin = 4.302_653 * (changes.iter().map(|change| (change - mean).powi(2)).sum::<f64>() / 6.0).sqrt();
+    assert!(margin > 0.01);
+    let report = run("--seed 7 --seeds 3");
+    let interval = &report["variants"][1]["compared"]["overall"]["mean_wait_s"]["change_interval"];
+    for (end, expected) in [("low", mean - margin), ("high", mean + margin)] {
+        assert!((interval[end].as_f64().unwrap() - expected).abs() < 1e-3, "{interval}, not {expected}");
+    }
+}
+
+#[test]
+fn more_seeds_than_there_is_room_for_are_refused() {
+    let config = "generator.a = { copies = 1000, jobs = 1, duration = [1, 2], resources = 'cpus:1' }";
+    generate(config, "--sorter drf --sorter fifo --seeds 252").refused(&["2000 roles", "at most 251"]);
+}
+
+#[test]
 fn a_note_says_what_the_seeds_do_not_cover() {
     let notes = |args| compare(TWO_CPUS, CONTENDING, &format!("--json {args}")).json()["notes"].to_string();
     assert!(notes("--sorter drf --sorter fifo --seeds 3").contains("Nothing here is random"));

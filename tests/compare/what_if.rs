@@ -47,9 +47,14 @@ fn a_window_includes_its_start_and_excludes_its_end_however_it_is_spelled() {
 #[test]
 fn jobs_outside_the_window_are_counted_and_their_roles_are_gone() {
     let report = report(ONE_CPU, STEADY, "--from 10s");
-    assert_eq!(report["workload"]["skipped"], json!({"outside the window": 1}));
+    assert_eq!(report["workload"]["skipped"], json!({"being outside the window": 1}));
     assert_eq!(each(&report["variants"][0]["roles"], "name"), json!(["b", "c"]));
     assert_eq!(each(&report["variants"][0]["roles"], "jobs"), json!([2, 1]));
+}
+
+#[test]
+fn a_window_that_misses_the_logs_clock_is_announced() {
+    assert_noted(&report(ONE_CPU, STEADY, "--from 30"), "The window from 30 leaves out no job");
 }
 
 #[test]

@@ -6,6 +6,7 @@
 mod cluster;
 mod comparison;
 mod confidence;
+mod explain;
 mod figures;
 mod plan;
 pub mod report;
@@ -14,6 +15,7 @@ mod schedule;
 mod seeds;
 mod series;
 mod simulation;
+mod timeline;
 mod what_if;
 
 pub use cluster::Cluster;
@@ -24,6 +26,7 @@ pub use plan::{Arm, Overrides, Plan};
 pub use schedule::{Eviction, Fate, Schedule};
 pub use seeds::MAX_SEEDS;
 pub use simulation::simulate;
+pub use timeline::{Event, Moment, Timeline, Wait};
 
 /// Why a comparison could not be made. A plugin's fault is no such error: it fails one arm.
 #[derive(Debug, thiserror::Error)]
@@ -34,9 +37,13 @@ pub enum Error {
     /// The log could not be read.
     #[error(transparent)]
     Workload(#[from] allot_workload::Error),
-    /// A window, a warm-up or a scale cannot be applied.
+    /// A window, a warm-up, a scale or a seed cannot be applied.
     #[error("{0}")]
     WhatIf(String),
+    /// The job to explain is not there.
+    #[error("there is no job {job:?} to explain; ids are those of --jobs-csv, such as {first:?}")]
+    #[allow(missing_docs)]
+    NoSuchJob { job: String, first: String },
     /// The jobs ask for more than any cluster can have.
     #[error("no cluster can be assumed for these jobs: {0}")]
     Cluster(allocator_api::ResourceError),

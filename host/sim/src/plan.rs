@@ -94,6 +94,7 @@ impl Plan {
                 },
             )?;
         }
+        seeds::check(&plan.arms, seeds)?;
         plan.notes.extend(departures(&plan.arms).into_iter().chain(seeds::note(&plan.arms, seeds)));
         Ok(plan)
     }
@@ -111,9 +112,10 @@ impl Plan {
         shelf: &mut Shelf,
     ) -> Result<(), Error> {
         let random = config.draws_on_seed(&catalog)? || config.generator.is_random();
-        let what_if::Jobs { whole, reshaped: workload, measured_from } = shelf.jobs(&config)?;
+        let jobs = shelf.jobs(&config)?;
+        let mut departures = what_if::notes(&config.what_if, &jobs);
+        let what_if::Jobs { whole, reshaped: workload, measured_from } = jobs;
         let (mut cluster, notes) = Cluster::provide(&mut config.agents, &whole)?;
-        let mut departures = what_if::notes(&config.what_if);
         if let Some(factor) = config.what_if.cluster.and_then(Factor::change) {
             departures.push(cluster.resize(&mut config.agents, factor)?);
         }

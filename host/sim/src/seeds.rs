@@ -9,6 +9,8 @@ use crate::{Arm, Error, Trial, what_if};
 
 /// The most seeds that a comparison takes.
 pub const MAX_SEEDS: u32 = 1000;
+/// The most figures of single roles that are kept for further seeds. Each takes about 2 KB.
+const MAX_KEPT: usize = 500_000;
 
 impl Arm {
     /// How many times it is simulated for this many seeds.
@@ -57,6 +59,18 @@ impl Trial {
         self.repeats = repeats;
         Ok(())
     }
+}
+
+/// Refuses, before anything runs, more seeds than there is room for the figures of.
+pub(crate) fn check(arms: &[Arm], seeds: u32) -> Result<(), Error> {
+    let roles: usize = arms.iter().filter(|arm| arm.random).map(|arm| arm.workload.roles.len()).sum();
+    let most = 1 + MAX_KEPT / roles.max(1);
+    if seeds as usize > most {
+        return Err(Error::WhatIf(format!(
+            "the arms that are random have {roles} roles in all, so --seeds can be at most {most}"
+        )));
+    }
+    Ok(())
 }
 
 /// What the intervals cover, and what they do not.

@@ -97,13 +97,17 @@ fn window(what_if: &WhatIf) -> String {
 }
 
 /// A sentence for each way in which the jobs are not the log's.
-pub(crate) fn notes(what_if: &WhatIf) -> Vec<String> {
+pub(crate) fn notes(what_if: &WhatIf, jobs: &Jobs) -> Vec<String> {
     let window = Some(window(what_if)).filter(|window| !window.is_empty());
     let warm_up = what_if.warm_up.filter(|span| span.0 > Time::ZERO);
     let load = what_if.load.and_then(Factor::change);
     let notes = [
         window.map(|window| {
-            format!("Only the jobs submitted {window} are run, on a cluster that starts empty.")
+            if jobs.reshaped.jobs.len() == jobs.whole.jobs.len() {
+                format!("The window {window} leaves out no job.")
+            } else {
+                format!("Only the jobs submitted {window} are run, on a cluster that starts empty.")
+            }
         }),
         warm_up.map(|span| {
             format!("The jobs of the first {span} are a warm-up: they run, but are not measured.")

@@ -35,7 +35,7 @@ impl Workload {
         self.jobs.retain(|job| window.contains(&job.submit));
         if self.jobs.len() < before {
             self.jobs.shrink_to_fit();
-            *self.skipped.entry("outside the window").or_default() += (before - self.jobs.len()) as u64;
+            *self.skipped.entry("being outside the window").or_default() += (before - self.jobs.len()) as u64;
             self.forget_idle_members();
         }
     }
