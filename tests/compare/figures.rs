@@ -48,6 +48,14 @@ fn entitlement_goes_down_the_tree_and_stops_at_demand() {
 }
 
 #[test]
+fn weights_of_any_magnitude_divide_the_cluster() {
+    let config =
+        "roles.a.weight = 1e308\nroles.b.weight = 1e308\nroles.c.weight = 1e-308\nroles.d.weight = 1e-308";
+    let jobs = format!("{HEADER}1,c,0,10,8\n2,a,0,0,1\n3,b,0,0,1\n4,d,0,0,8\n");
+    assert_near(&shares(&fifo("cpus:8", config, &jobs, ""), "entitled"), &[0.125, 0.125, 0.375, 0.375]);
+}
+
+#[test]
 fn roles_that_want_different_resources_do_not_compete() {
     let jobs = "id,role,submit,duration,cpus,gpus\n1,a,0,10,7,0\n2,b,0,10,1,2\n";
     let arm = fifo("cpus:8;gpus:2", "", jobs, "");

@@ -14,6 +14,8 @@ use super::record::{Record, lineage};
 const VISITS_PER_CHANGE: usize = 16;
 /// Nor is one skipped before a lull of this fraction of the period, over which an error would add up.
 const LULLS_PER_PERIOD: i64 = 1000;
+/// Keeps sums and quotients of weights finite.
+const MAX_WEIGHT: f64 = 1e100;
 const ROOT: usize = 0;
 
 /// For each of the workload's roles, in units times seconds.
@@ -50,6 +52,8 @@ struct Node {
     demand: i128,
     /// Demand for each unit of weight.
     need: f64,
+    /// Its weight and that of the siblings that need more. Taking weights off a sum would lose the small ones.
+    weights: f64,
     /// Those that have had demand since the last division.
     children: Vec<usize>,
     listed: bool,
@@ -77,7 +81,8 @@ impl Tree {
         let roles = &record.workload.roles;
         let weights: HashMap<_, _> =
             record.arm.config.roles.iter().map(|role| (&*role.name, role.weight)).collect();
-        let weight = |role| weights.get(role).copied().flatten().unwrap_or(1.0);
+        let weight =
+            |role| weights.get(role).copied().flatten().unwrap_or(1.0).clamp(1.0 / MAX_WEIGHT, MAX_WEIGHT);
         let mut nodes = vec![Node::default()];
         let mut add = |parent, weight| {
             nodes.push(Node { parent, weight, ..Node::default() });
@@ -128,17 +133,19 @@ impl Tree {
         let mut children = std::mem::take(&mut self.nodes[parent].children);
         // Mostly still in order from the last time, which this sort makes use of.
         children.sort_by(|&a, &b| self.nodes[a].need.total_cmp(&self.nodes[b].need));
-        let mut weights: f64 = children.iter().map(|&child| self.nodes[child].weight).sum();
+        let mut sum = 0.0;
+        for &child in children.iter().rev() {
+            sum += self.nodes[child].weight;
+            self.nodes[child].weights = sum;
+        }
         let mut level = None;
         children.retain(|&child| {
-            let Node { weight, need, demand, .. } = self.nodes[child];
-            // Rounding can eat a small weight out of the sum.
-            weights = weights.max(weight);
+            let Node { weight, weights, need, demand, .. } = self.nodes[child];
             if level.is_none() && need * weights > left {
                 level = Some(left / weights);
             }
             let part = level.map_or(need, |level| level.min(need)) * weight;
-            (left, weights) = ((left - part).max(0.0), weights - weight);
+            left = (left - part).max(0.0);
             if self.nodes[child].children.is_empty() {
                 self.entitle(child, part)
             } else {
