@@ -40,7 +40,8 @@ fn charts_follow_the_schedule() {
     let page = page(TWO_CPUS, "id,role,submit,duration,cpus\n1,a,7,50,2\n2,b,7,50,1\n", "--sorter fifo");
     assert_eq!(line(&page, "Utilization of cpus", 0), "0 0 99 0 101 100 200 100");
     assert_eq!(line(&page, "Jobs waiting", 0), "0 0 99 0 101 200 200 200");
-    assert_eq!(line(&page, "b", 0), "0 200 99 200 101 0 200 0");
+    assert_eq!(line(&page, "Share of b", 0), "0 200 99 200 101 0 200 0");
+    assert_eq!(line(&page, "Queue of a", 0), "0 200 200 200");
     // Half the jobs wait 50 s, which is 95.5% of the way along a logarithmic axis that ends at 60 s.
     assert_eq!(line(&page, "Jobs that waited longer than each time", 0), "0 0 191 0 192 200 200 200");
 }
@@ -53,6 +54,15 @@ fn an_evicted_run_holds_resources_and_does_not_wait() {
     let page = page(&config, jobs, "--sorter fifo");
     assert_eq!(line(&page, "Utilization of cpus", 0), "0 0 200 0");
     assert_eq!(line(&page, "Jobs waiting", 0), "0 200 48 200 51 0 99 0 101 200 200 200");
+}
+
+#[test]
+fn a_warm_up_is_drawn_over_time_but_not_among_the_waits() {
+    let jobs = "id,role,submit,duration,cpus\n1,early,0,25,2\n2,early,0,25,2\n3,late,50,50,2\n";
+    let page = page(TWO_CPUS, jobs, "--sorter fifo --warm-up 50s");
+    assert_eq!(line(&page, "Share of early", 0), "0 0 99 0 101 200 200 200");
+    assert!(page.contains("class=\"shade\" width=\"100\""));
+    assert_eq!(line(&page, "Jobs that waited longer than each time", 0), "0 200 200 200");
 }
 
 #[test]

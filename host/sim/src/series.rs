@@ -13,8 +13,8 @@ pub type Curve = [f64; STEPS];
 
 /// One arm's course. Amounts are in whole units, by a resource's place in [`Workload::resources`].
 pub struct Series {
-    /// Jobs waiting, of those that started in the end.
-    pub queue: Curve,
+    /// How many jobs each group of roles had waiting, of those that started in the end.
+    pub queue: Vec<Curve>,
     /// What each group of roles held of each resource, in runs that finished or were evicted.
     pub held: Vec<Vec<Curve>>,
 }
@@ -29,25 +29,25 @@ impl Series {
         groups: usize,
     ) -> Self {
         let clock = Clock { origin: origin(workload), span: span.max(Time(1)) };
-        let mut queue = [0.0; STEPS];
+        let group = |job: &Entry| group_of[workload.role(job)];
+        let mut queue = vec![[0.0; STEPS]; groups];
         let mut held = vec![vec![[0.0; STEPS]; workload.resources.len()]; groups];
         let mut hold = |job: &Entry, from, until| {
-            for (curve, units) in held[group_of[workload.role(job)]].iter_mut().zip(workload.size(job)) {
+            for (curve, units) in held[group(job)].iter_mut().zip(workload.size(job)) {
                 clock.add(curve, from, until, units);
             }
         };
-        let mut started = vec![false; workload.jobs.len()];
-        for ((job, fate), started) in workload.jobs.iter().zip(schedule.fates()).zip(&mut started) {
+        for (job, fate) in workload.jobs.iter().zip(schedule.fates()) {
             if let Fate::Started(start) = fate {
-                *started = true;
-                clock.add(&mut queue, job.submit, start, 1.0);
+                clock.add(&mut queue[group(job)], job.submit, start, 1.0);
                 hold(job, start, start + job.duration);
             }
         }
         for run in &schedule.evictions {
-            hold(&workload.jobs[run.job], run.since, run.at);
-            if started[run.job] {
-                clock.add(&mut queue, run.since, run.at, -1.0);
+            let job = &workload.jobs[run.job];
+            hold(job, run.since, run.at);
+            if let Fate::Started(_) = schedule.fate(run.job) {
+                clock.add(&mut queue[group(job)], run.since, run.at, -1.0);
             }
         }
         Self { queue, held }

@@ -43,7 +43,7 @@ fn effect(page: &Page, place: usize) -> Markup {
         html! {
             @if let Some(most) = movers.first() {
                 p {
-                    b { (verb) } " for " (count(movers.len())) " of " (counted(page.all_roles, "role")) ", led by "
+                    b { (verb) } " for " (count(movers.len())) " of " (counted(page.all_roles, "role")) ", led by role "
                     bdi { (name(&most.name)) } ": " (shift(most))
                 }
             }

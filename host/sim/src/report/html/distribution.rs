@@ -11,7 +11,7 @@ use crate::Fate;
 const POINTS: usize = 201;
 const DAY: f64 = 86_400.0;
 /// The axis is logarithmic, from the first of these to the first that no wait exceeds.
-const TICKS: [(f64, &str); 10] = [
+const TICKS: [(f64, &str); 11] = [
     (1.0, "1 s"),
     (10.0, "10 s"),
     (60.0, "1 min"),
@@ -21,6 +21,7 @@ const TICKS: [(f64, &str); 10] = [
     (DAY, "1 d"),
     (7.0 * DAY, "7 d"),
     (30.0 * DAY, "30 d"),
+    (90.0 * DAY, "90 d"),
     (365.0 * DAY, "365 d"),
 ];
 

@@ -149,7 +149,9 @@ impl Run<'_> {
 
 /// Every role of any arm, by its highest utilization of any resource.
 fn by_use<'a>(runs: &[Run<'a>]) -> Vec<&'a str> {
-    let mut peaks = BTreeMap::new();
+    // A role with jobs only in the warm-up has no figures, but it does hold resources.
+    let mut peaks =
+        BTreeMap::from_iter(runs.iter().flat_map(|run| &run.arm.workload.roles).map(|role| (&**role, 0.0)));
     for role in runs.iter().flat_map(|run| &run.outcome.figures.roles) {
         let peak = peaks.entry(role.name.as_str()).or_insert(0.0);
         *peak = role.utilization.values().copied().fold(*peak, f64::max);

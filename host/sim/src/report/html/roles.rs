@@ -29,8 +29,8 @@ pub fn roles(page: &Page) -> Markup {
         h3 { "Mean wait of each role" }
         p.hint { "The roles that used most of the cluster come first. " (page.left_out()) }
         (waits(MEAN))
-        details.extra { summary { "95th percentile wait of each role" } (waits(P95)) }
-        details.extra {
+        details { summary { "95th percentile wait of each role" } (waits(P95)) }
+        details {
             summary { "Share received over share entitled, for each role" }
             p.hint { "While the role had jobs. At 1 it held what its weight gives it, or all that it asked for." }
             (each_role(page, Log::Absent, |role| cells(page, RECEIVED, |f| ratio(role, f))))

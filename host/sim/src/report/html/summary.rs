@@ -112,7 +112,7 @@ fn rows(page: &Page) -> Markup {
         @for &resource in &resources {
             (row(&format!("Utilization of {}", name(resource)), UTILIZATION, &|f| f.utilization.get(resource).copied()))
         }
-        @if !owed.is_empty() { (row("Time below a guarantee, with jobs waiting", WAIT, &|f| f.below_guarantee_s)) }
+        @if !owed.is_empty() { (row("Waiting below a guarantee", WAIT, &|f| f.below_guarantee_s)) }
         @for &role in owed.iter().take(SHOWN_GUARANTEES) {
             (row(&format!("… that of {}", name(role)), WAIT, &|f| {
                 Some(f.guarantees.iter().find(|owed| owed.role == *role)?.below_guarantee_s)

@@ -9,7 +9,7 @@ use maud::{Markup, html};
 
 use super::chart::{Axis, area, line, percentage, plain, plot, shade};
 use super::{Page, Run, name};
-use crate::report::units::{count, duration};
+use crate::report::units::{counted, duration};
 use crate::series::{Curve, STEPS, Series, origin};
 
 /// As many roles as can be told apart by colour. The rest share one band.
@@ -41,7 +41,7 @@ impl<'a> Timelines<'a> {
 
     /// How full the cluster was, and how long the queue.
     pub fn load(&self) -> Markup {
-        let queues: Vec<_> = self.series.iter().map(|series| series.queue).collect();
+        let queues = self.each_run(|run| sum(self.series[run].queue.iter().copied()));
         let jobs = Axis::up_to(highest(&queues).max(1.0), 4, plain);
         let full = Axis::up_to(1.0, 4, percentage);
         html! {
@@ -57,21 +57,27 @@ impl<'a> Timelines<'a> {
                     (self.lines(&format!("Utilization of {}", name(resource)), &used, &full, 6))
                 }
             }
+            @if self.page.all_roles > 1 {
+                h3 { "Jobs waiting, for the heaviest users" }
+                .tiles { @for role in 0..self.page.roles.len().min(BANDS) { (self.queue_tile(role)) } }
+            }
         }
     }
 
     /// Who held the cluster under each arm, and then each role by itself.
     pub fn shares(&self) -> Markup {
         let resources = self.resources();
+        let stacks = |resource| html! { .charts.stacks { @for run in 0..self.series.len() { (self.stack(run, resource)) } } };
         html! {
-            @if let Some(busiest) = resources.first() {
+            @if let [busiest, others @ ..] = &resources[..] {
                 p.hint { "Who held the " (name(busiest)) ", the busiest resource. White space is idle." }
                 ul.key {
                     @for (band, label) in self.bands().iter().enumerate() {
                         li { i class={ "swatch " (self.band_class(band)) } {} bdi { (label) } }
                     }
                 }
-                .charts.stacks { @for run in 0..self.series.len() { (self.stack(run, busiest)) } }
+                (stacks(busiest))
+                @for resource in others { details { summary { "Who held the " (name(resource)) } (stacks(resource)) } }
             }
             h3 { "Role by role" }
             p.hint {
@@ -79,23 +85,29 @@ impl<'a> Timelines<'a> {
                 (self.page.left_out())
             }
             @let shown = self.page.roles.len().min(BANDS);
-            .tiles { @for role in 0..shown { (self.tile(role, &resources)) } }
+            .tiles { @for role in 0..shown { (self.share_tile(role, &resources)) } }
             @if self.page.roles.len() > shown {
                 details {
-                    summary { "The next " (count(self.page.roles.len() - shown)) " by use" }
-                    .tiles { @for role in shown..self.page.roles.len() { (self.tile(role, &resources)) } }
+                    summary { (counted(self.page.roles.len() - shown, "more role")) }
+                    .tiles { @for role in shown..self.page.roles.len() { (self.share_tile(role, &resources)) } }
                 }
             }
         }
     }
 
-    fn tile(&self, role: usize, resources: &[&str]) -> Markup {
+    fn queue_tile(&self, role: usize) -> Markup {
+        let queues = self.each_run(|run| self.series[run].queue[role]);
+        let y = Axis::up_to(highest(&queues).max(1.0), 2, plain);
+        self.lines(&format!("Queue of {}", name(self.page.roles[role])), &queues, &y, 4)
+    }
+
+    fn share_tile(&self, role: usize, resources: &[&str]) -> Markup {
         let dominant = self.each_run(|run| {
             let shares: Vec<_> = resources.iter().map(|resource| self.share(run, role, resource)).collect();
             array::from_fn(|step| shares.iter().map(|share| share[step]).fold(0.0, f64::max))
         });
         let y = Axis::up_to(highest(&dominant).max(1e-4), 2, percentage);
-        self.lines(&name(self.page.roles[role]), &dominant, &y, 4)
+        self.lines(&format!("Share of {}", name(self.page.roles[role])), &dominant, &y, 4)
     }
 
     fn lines(&self, title: &str, curves: &[Curve], y: &Axis, ticks: u32) -> Markup {
@@ -116,6 +128,7 @@ impl<'a> Timelines<'a> {
                 @let top = sum((0..groups).map(|group| self.share(run, group, resource)));
                 (area(&self.band_class(band), label, &top, &y))
             }
+            (shade(self.warm_up()))
         };
         let x = Axis::elapsed(self.span.seconds(), 6);
         html! { figure { figcaption { (self.page.runs[run].label()) } (plot("Shares over time", &x, &y, marks)) } }

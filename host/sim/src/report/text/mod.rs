@@ -94,7 +94,7 @@ fn legend(trials: &[&Trial], baseline: &Figures) -> Vec<String> {
     }
     if baseline.roles.len() > SHOWN_ROLES {
         lines.push(format!(
-            "These are the {SHOWN_ROLES} roles with the most jobs; --json and --html have them all."
+            "These are the {SHOWN_ROLES} roles with the most jobs; --html has more, and --json all."
         ));
     }
     lines
