@@ -177,6 +177,7 @@ fn every_walk_gives_each_eligible_node_once_and_repeats_with_its_seed() {
 #[test]
 fn each_sorter_explains_a_place_with_its_numbers() {
     let reasons = [
+        "has used 0.000 cpus on average, so at weight 3 its share is 0.0000",
         "holds 6 of 100 cpus, so at weight 3 its share is 0.0200",
         "has no job waiting, and its last grant was number 4",
         "holds 6 of a guaranteed 10 cpus, so it is below its guarantee, at 0.6000 of it",

@@ -54,6 +54,9 @@ pub struct Args {
     #[arg(long, value_name = "N", help_heading = "What if")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_SEEDS)))]
     seeds: Option<u32>,
+    /// Also say, for each arm, why the job with this id waited
+    #[arg(long, value_name = "JOB")]
+    explain: Option<String>,
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
@@ -98,8 +101,10 @@ pub fn run(args: Args, log: &Logger) -> Result<()> {
     let jobs_csv = args.jobs_csv.map(|path| OutputFile::new(path, &inputs)).transpose()?;
     let html = args.html.map(|path| OutputFile::new(path, &inputs)).transpose()?;
     ensure!(html.is_none() || html != jobs_csv, "--html and --jobs-csv name the same file");
+    args.explain.iter().try_for_each(|job| plan.check_job(job))?;
 
-    let comparison = run_with_progress(plan)?;
+    let mut comparison = run_with_progress(plan)?;
+    args.explain.iter().try_for_each(|job| comparison.explain(job))?;
     let failures: Vec<_> =
         comparison.failures().map(|(arm, error)| format!("{}: {error}", arm.name)).collect();
     if let Some(file) = jobs_csv.filter(|_| failures.is_empty()) {
@@ -136,6 +141,9 @@ fn print(comparison: &Comparison, json: bool) -> io::Result<()> {
         report::json(comparison, &mut out)?;
     } else {
         writeln!(out, "{}", terminal::lines(&report::text(comparison)))?;
+        if comparison.trials.iter().any(|trial| trial.explanation.is_some()) {
+            writeln!(out, "\n{}", terminal::lines(&report::explain(comparison)))?;
+        }
     }
     out.flush()
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::{Arm, Error, Figures, Plan, Schedule, simulate};
+use crate::{Arm, Error, Figures, Plan, Schedule, Timeline, simulate};
 
 /// A plan that has run.
 pub struct Comparison {
@@ -22,6 +22,8 @@ pub struct Trial {
     pub outcome: Result<Outcome, allot_engine::Error>,
     /// The figures for each seed, those of `outcome` first. Empty with only one seed.
     pub repeats: Vec<Arc<Figures>>,
+    /// What happened to the job that was asked about.
+    pub explanation: Option<Timeline>,
 }
 
 /// What an arm that ran to its end gave.
@@ -50,7 +52,7 @@ pub(crate) fn try_arm(arm: Arm, progress: impl Fn(u64)) -> Result<Trial, Error> 
     let engine = arm.config.engine(&arm.catalog)?;
     let outcome = simulate(engine, &arm.workload, arm.cluster.left_out, progress)
         .map(|schedule| Outcome { figures: Figures::new(&arm, &schedule), schedule });
-    Ok(Trial { arm, outcome, repeats: Vec::new() })
+    Ok(Trial { arm, outcome, repeats: Vec::new(), explanation: None })
 }
 
 impl Comparison {

@@ -19,27 +19,13 @@ const PROGRESS_STEP: u64 = 1024;
 /// Jobs do without the resource `left_out`. `progress` is told how many more jobs are done. A plugin's fault ends
 /// the run, because what followed would be the fallback's schedule under the plugin's name.
 pub fn simulate(
-    mut engine: Engine,
+    engine: Engine,
     workload: &Workload,
     left_out: Option<&str>,
     progress: impl Fn(u64),
 ) -> Result<Schedule> {
-    let mut simulation = Simulation {
-        members: enrol(&mut engine, workload)?,
-        engine,
-        workload,
-        left_out,
-        requests: vec![None; KEPT_SHAPES],
-        ends: BinaryHeap::new(),
-        events: Vec::new(),
-        schedule: Schedule { states: Vec::with_capacity(workload.jobs.len()), ..Schedule::default() },
-        done: 0,
-    };
-    while let Some(now) = simulation.next_instant() {
-        simulation.engine.advance_to(now);
-        simulation.end_jobs(now)?;
-        simulation.admit_jobs(now)?;
-        simulation.place_jobs(now)?;
+    let mut simulation = Simulation::new(engine, workload, left_out)?;
+    while simulation.step()?.is_some() {
         if simulation.done >= PROGRESS_STEP {
             progress(std::mem::take(&mut simulation.done));
         }
@@ -60,20 +46,45 @@ fn enrol(engine: &mut Engine, workload: &Workload) -> Result<Vec<MemberId>> {
 }
 
 /// A job's id is its place in the workload, and in the schedule once it has arrived.
-struct Simulation<'a> {
-    engine: Engine,
+pub(crate) struct Simulation<'a> {
+    pub engine: Engine,
     workload: &'a Workload,
     left_out: Option<&'a str>,
     members: Vec<MemberId>,
     requests: Vec<Option<(ShapeId, Job)>>,
     /// When running jobs end. An evicted job's entry stays until it comes to the top.
     ends: BinaryHeap<Reverse<(Time, usize)>>,
-    events: Vec<JobEvent>,
-    schedule: Schedule,
+    /// What the last pass did.
+    pub events: Vec<JobEvent>,
+    pub schedule: Schedule,
     done: u64,
 }
 
 impl<'a> Simulation<'a> {
+    pub fn new(mut engine: Engine, workload: &'a Workload, left_out: Option<&'a str>) -> Result<Self> {
+        Ok(Self {
+            members: enrol(&mut engine, workload)?,
+            engine,
+            workload,
+            left_out,
+            requests: vec![None; KEPT_SHAPES],
+            ends: BinaryHeap::new(),
+            events: Vec::new(),
+            schedule: Schedule { states: Vec::with_capacity(workload.jobs.len()), ..Schedule::default() },
+            done: 0,
+        })
+    }
+
+    /// Runs the next instant, if there is one, and says when that was.
+    pub fn step(&mut self) -> Result<Option<Time>> {
+        let Some(now) = self.next_instant() else { return Ok(None) };
+        self.engine.advance_to(now);
+        self.end_jobs(now)?;
+        self.admit_jobs(now)?;
+        self.place_jobs(now)?;
+        Ok(Some(now))
+    }
+
     /// This is the same instant again after a job of no duration has started.
     fn next_instant(&mut self) -> Option<Time> {
         let arrival = self.next_arrival().map(|job| job.submit);
@@ -128,12 +139,13 @@ impl<'a> Simulation<'a> {
 
     fn place_jobs(&mut self, now: Time) -> Result<()> {
         let mut events = std::mem::take(&mut self.events);
+        events.clear();
         self.engine.place(&mut events);
-        for event in events.drain(..) {
+        for event in &events {
             match event {
                 JobEvent::Started(job) => self.start_job(job.0 as usize, now)?,
                 JobEvent::Evicted { job, .. } => self.evict_job(job.0 as usize, now),
-                JobEvent::SetAside { job, reason } => self.drop_job(job.0 as usize, reason),
+                JobEvent::SetAside { job, reason } => self.drop_job(job.0 as usize, reason.clone()),
             }
         }
         self.events = events;

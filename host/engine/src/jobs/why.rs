@@ -119,39 +119,33 @@ impl Engine {
         Some(Why { cause, reason, behind })
     }
 
-    /// Where a waiting job stands in the order. This costs a walk of the role sorter.
+    /// Where a waiting job stands in the order. This costs O(roles).
     pub fn standing(&mut self, id: JobId) -> Result<Standing> {
         let slot = self.job_slot(id)?;
         let job = &self.jobs.table[slot];
         let (role, queue) = (job.ask.role, &self.members[job.member].queue);
         let jobs_ahead = queue.jobs.partition_point(|&other| self.jobs.table[other].arrival < job.arrival);
-        let ahead = self.roles_ahead(role);
+        let (roles_ahead, rivals, own) = self.rank(role);
         let fits = self.attempt_now(slot).is_ok();
         self.jobs.booking.job = Some(slot).filter(|_| !fits);
         let room_at = self.booked_time().filter(|&time| time != Time::NEVER);
         self.jobs.booking.clear();
-        Ok(Standing {
-            jobs_ahead,
-            roles_ahead: ahead.len(),
-            rivals: ahead.iter().take(MAX_RIVALS).map(|&rival| self.ranked(rival)).collect(),
-            own: self.ranked(role),
-            room_in_s: room_at.map(|time| (time - self.now()).seconds()),
+        let room_in_s = room_at.map(|time| (time - self.now()).seconds());
+        Ok(Standing { jobs_ahead, roles_ahead, rivals, own, room_in_s })
+    }
+
+    /// How many roles are ahead of `role`, the first of them, and itself.
+    fn rank(&mut self, role: RoleId) -> (usize, Vec<Ranked>, Ranked) {
+        self.role_order.with_copy(&mut self.context, |order, context| {
+            order.begin_all(context, lanes::JOBS);
+            let ahead: Vec<_> =
+                std::iter::from_fn(|| order.next(context)).take_while(|&id| id != role).collect();
+            let mut ranked = |id: RoleId| {
+                let role = &self.roles[id];
+                Ranked { role: role.party.name.clone(), reason: order.explain(context, role.leaf) }
+            };
+            (ahead.len(), ahead.iter().take(MAX_RIVALS).map(|&id| ranked(id)).collect(), ranked(role))
         })
-    }
-
-    fn roles_ahead(&mut self, role: RoleId) -> Vec<RoleId> {
-        // A walk may draw a seed, and the passes to come must draw the same ones as without it.
-        let chance = self.context.chance.clone();
-        self.role_order.begin_all(&mut self.context, lanes::JOBS);
-        let order = std::iter::from_fn(|| self.role_order.next(&mut self.context));
-        let ahead = order.take_while(|&other| other != role).collect();
-        self.context.chance = chance;
-        ahead
-    }
-
-    fn ranked(&mut self, role: RoleId) -> Ranked {
-        let reason = self.role_order.explain(&mut self.context, self.roles[role].leaf);
-        Ranked { role: self.roles[role].party.name.clone(), reason }
     }
 }
 

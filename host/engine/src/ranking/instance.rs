@@ -131,6 +131,27 @@ impl<T: Copy + Default> Ranking<T> {
         (self.source, self.sorter) = (source, sorter);
     }
 
+    /// Runs `look` on a copy of the sorter, so that the one at work draws and hears what it would have anyway.
+    pub fn with_copy<R>(
+        &mut self,
+        context: &mut Context,
+        look: impl FnOnce(&mut Self, &mut Context) -> R,
+    ) -> R {
+        let saved = if self.source.needs.history { self.save(context) } else { Vec::new() };
+        let (standing, chance) = (self.standing, context.chance.clone());
+        let factory = if standing == Standing::Chosen { &self.source.chosen } else { &self.source.fallback };
+        let copy = self.sorter.as_ref().and_then(|_| self.start(context, factory, &saved).ok());
+        let Some(copy) = copy else { return look(self, context) };
+        let (live, unheard) = (self.sorter.replace(copy), std::mem::take(&mut self.changed));
+        let seen = look(self, context);
+        (self.changed, context.chance) = (unheard, chance);
+        // A fault of the copy is the plugin's, and has brought in the fallback.
+        if self.standing == standing {
+            self.sorter = live;
+        }
+        seen
+    }
+
     /// The sorter's reason for a node's place.
     pub fn explain(&mut self, context: &mut Context, node: NodeId) -> String {
         self.flush(context);

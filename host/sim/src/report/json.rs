@@ -8,7 +8,7 @@ use allot_workload::Workload;
 use serde::Serialize;
 
 use super::compared::Compared;
-use crate::{Comparison, Figures};
+use crate::{Comparison, Figures, Timeline};
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -39,6 +39,8 @@ struct Variant<'a> {
     figures: Option<&'a Figures>,
     #[serde(flatten)]
     compared: Option<Compared<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explain: Option<&'a Timeline>,
 }
 
 /// Writes every figure as one JSON object.
@@ -52,6 +54,7 @@ pub fn json(comparison: &Comparison, mut out: impl Write) -> io::Result<()> {
         cluster: &trial.arm.cluster.total,
         figures: trial.outcome.as_ref().ok().map(|outcome| &outcome.figures),
         compared: baseline.and_then(|baseline| Compared::new(baseline, trial)),
+        explain: trial.explanation.as_ref(),
     });
     let document = Document {
         workload: counts(common),

@@ -1,0 +1,132 @@
+//! One job's timeline in each arm, for a terminal.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use allot_engine::{Cause, Ranked};
+
+use super::units::{counted, duration};
+use crate::Comparison;
+use crate::timeline::{Event, Moment, Timeline, Wait};
+
+/// A longer timeline shows its beginning, its end and its longest waits.
+const MOST_MOMENTS: usize = 12;
+const ENDS_SHOWN: usize = 3;
+const MOST_NAMED: usize = 3;
+const INDENT: &str = "\n              ";
+
+/// The timelines that [`Comparison::explain`] has made.
+pub fn explain(comparison: &Comparison) -> String {
+    let arm = |trial: &crate::Trial| match (&trial.explanation, &trial.outcome) {
+        (Some(timeline), _) => format!("Under {}, {}", trial.arm.name, story(timeline)),
+        (None, Ok(_)) => format!("Under {}, the workload has no such job.", trial.arm.name),
+        (None, Err(_)) => format!("Under {}, the run failed.", trial.arm.name),
+    };
+    comparison.trials.iter().map(arm).collect::<Vec<_>>().join("\n\n")
+}
+
+fn story(timeline: &Timeline) -> String {
+    let Timeline { job, role, count, task, submit_s, timeline: moments } = timeline;
+    let mut text =
+        format!("job {job} of {role} ({} of {task}, submitted at {submit_s} s) ", counted(count, "task"));
+    text += &summary(timeline);
+    let mut next = 0;
+    for place in shown(moments) {
+        if place > next {
+            text += &format!("{INDENT}({}; --json has all)", counted(place - next, "shorter change"));
+        }
+        text += &format!(
+            "\n  {:>10}  {}",
+            format!("+{}", duration(moments[place].after_s)),
+            describe(&moments[place])
+        );
+        next = place + 1;
+    }
+    text
+}
+
+fn summary(timeline: &Timeline) -> String {
+    let mut causes = BTreeMap::<_, f64>::new();
+    timeline.waits().for_each(|wait| *causes.entry(wait.why.cause).or_default() += wait.for_s);
+    let mut causes: Vec<_> = causes.into_iter().collect();
+    causes.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let parts: Vec<_> =
+        causes.iter().map(|&(cause, time)| format!("{} {}", duration(time), label(cause))).collect();
+    match (&parts[..], timeline.timeline.last()) {
+        ([], Some(Moment { event: Event::NeverStarts { .. }, .. })) => "never started.".into(),
+        ([], _) => "did not wait.".into(),
+        ([only], _) => format!("waited {only}."),
+        _ => format!("waited {}: {}.", duration(causes.iter().map(|cause| cause.1).sum()), parts.join(", ")),
+    }
+}
+
+fn label(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Hopeless => "with no hope of starting",
+        Cause::Limit => "at a limit",
+        Cause::Guarantees => "for others' guarantees",
+        Cause::Room => "for room",
+        Cause::Booking => "for a booked job",
+        Cause::Turn => "for its turn",
+    }
+}
+
+fn shown(moments: &[Moment]) -> Vec<usize> {
+    let weight = |place: usize| match &moments[place].event {
+        Event::Waits(wait) if (ENDS_SHOWN..moments.len().saturating_sub(ENDS_SHOWN)).contains(&place) => {
+            wait.for_s
+        }
+        _ => f64::INFINITY,
+    };
+    let mut places: Vec<_> = (0..moments.len()).collect();
+    places.sort_by(|&a, &b| weight(b).total_cmp(&weight(a)));
+    places.truncate(MOST_MOMENTS.max(places.partition_point(|&place| weight(place).is_infinite())));
+    places.sort_unstable();
+    places
+}
+
+fn describe(moment: &Moment) -> String {
+    match &moment.event {
+        Event::Waits(wait) => waiting(wait).join(INDENT),
+        Event::Starts { agents } => {
+            format!("starts on {}", list(agents.iter().map(|(agent, _)| agent.to_string())))
+        }
+        Event::Evicted { by } => format!("is evicted, to give job {by} its role's guarantee"),
+        Event::Ends => "ends".into(),
+        Event::NeverStarts { reason } => format!("never starts: {reason}"),
+    }
+}
+
+fn waiting(Wait { why, standing, for_s, passed_by }: &Wait) -> Vec<String> {
+    let mut lines = vec![format!("waits {}: {}", duration(*for_s), why.reason)];
+    lines.extend(
+        standing
+            .room_in_s
+            .map(|time| format!("By estimates, running jobs leave it room in {}.", duration(time))),
+    );
+    if standing.jobs_ahead + standing.roles_ahead > 0 {
+        let (roles, jobs) =
+            (counted(standing.roles_ahead, "role"), counted(standing.jobs_ahead, "older job"));
+        lines.push(format!("Ahead of it: {roles}, and {jobs} of its own."));
+    }
+    let ranked = |place: usize, Ranked { role, reason }: &Ranked| match reason.as_str() {
+        "" => format!("  {place}. {role}"),
+        _ => format!("  {place}. {role}: {reason}"),
+    };
+    lines.extend((1..).zip(&standing.rivals).map(|(place, rival)| ranked(place, rival)));
+    lines.push(ranked(standing.roles_ahead + 1, &standing.own));
+    if !passed_by.is_empty() {
+        let mut roles: Vec<_> = passed_by.iter().collect();
+        roles.sort_by_key(|&(_, jobs)| Reverse(jobs));
+        let all = counted(passed_by.values().sum::<u64>(), "later job");
+        let roles = list(roles.iter().map(|(role, jobs)| format!("{jobs} of {role}")));
+        lines.push(format!("Meanwhile {all} started: {roles}."));
+    }
+    lines
+}
+
+fn list(items: impl ExactSizeIterator<Item = String>) -> String {
+    let more = items.len().saturating_sub(MOST_NAMED);
+    let named = items.take(MOST_NAMED).collect::<Vec<_>>().join(", ");
+    if more == 0 { named } else { format!("{named} and {more} more") }
+}

@@ -1,0 +1,162 @@
+//! Follows one job through a simulation.
+
+use std::collections::BTreeMap;
+
+use allocator_api::{Name, Time};
+use allot_engine::{Engine, JobEvent, JobId, Result, Standing, Why};
+use allot_workload::Workload;
+use serde::Serialize;
+
+use crate::schedule::State;
+use crate::simulation::Simulation;
+
+/// All that happened to one job. Field names are those of `--json`.
+#[derive(Debug, Serialize)]
+pub struct Timeline {
+    /// What the log calls it.
+    pub job: String,
+    /// Its role.
+    pub role: String,
+    /// How many tasks it has.
+    pub count: u32,
+    /// What each of them asks for.
+    pub task: String,
+    /// When it arrived.
+    pub submit_s: f64,
+    /// In order.
+    pub timeline: Vec<Moment>,
+}
+
+/// A change in a job's lot.
+#[derive(Debug, Serialize)]
+pub struct Moment {
+    /// How long after its arrival.
+    pub after_s: f64,
+    /// What happened.
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Event {
+    Waits(Box<Wait>),
+    Starts { agents: Vec<(Name, u32)> },
+    Evicted { by: String },
+    Ends,
+    NeverStarts { reason: String },
+}
+
+/// A stretch of waiting for one cause, with the numbers at its beginning.
+#[derive(Debug, Serialize)]
+pub struct Wait {
+    /// What held it back.
+    #[serde(flatten)]
+    pub why: Why,
+    /// Who was ahead.
+    #[serde(flatten)]
+    pub standing: Standing,
+    /// How long it lasted.
+    pub for_s: f64,
+    /// For each role, how many jobs that arrived later started meanwhile.
+    pub passed_by: BTreeMap<String, u64>,
+}
+
+impl Timeline {
+    /// Simulates `workload` until the job at `place` is done with.
+    pub(crate) fn follow(
+        engine: Engine,
+        workload: &Workload,
+        left_out: Option<&str>,
+        place: usize,
+    ) -> Result<Self> {
+        let entry = &workload.jobs[place];
+        let mut simulation = Simulation::new(engine, workload, left_out)?;
+        let mut follower = Follower { workload, place, moments: Vec::new() };
+        while let Some(now) = simulation.step()? {
+            if now >= entry.submit && !follower.observe(&mut simulation, now)? {
+                break;
+            }
+        }
+        Ok(Self {
+            job: workload.id(entry).into(),
+            role: workload.roles[workload.role(entry)].to_string(),
+            count: entry.count,
+            task: workload.request(entry, left_out).map(|job| job.task.to_string()).unwrap_or_default(),
+            submit_s: entry.submit.seconds(),
+            timeline: follower.moments,
+        })
+    }
+
+    /// Its stretches of waiting.
+    pub fn waits(&self) -> impl Iterator<Item = &Wait> {
+        self.timeline.iter().filter_map(|moment| match &moment.event {
+            Event::Waits(wait) => Some(&**wait),
+            _ => None,
+        })
+    }
+}
+
+struct Follower<'a> {
+    workload: &'a Workload,
+    place: usize,
+    moments: Vec<Moment>,
+}
+
+impl Follower<'_> {
+    /// Takes in the instant that has just run. Says whether there is more to come.
+    fn observe(&mut self, simulation: &mut Simulation, now: Time) -> Result<bool> {
+        let (workload, id) = (self.workload, JobId(self.place as u64));
+        let name = |job: JobId| workload.id(&workload.jobs[job.0 as usize]).to_owned();
+        let after_s = (now - workload.jobs[self.place].submit).seconds();
+        if let Some(Moment { after_s: since, event: Event::Waits(wait) }) = self.moments.last_mut() {
+            wait.for_s = after_s - *since;
+        }
+        let mut note = |event| self.moments.push(Moment { after_s, event });
+        for event in &simulation.events {
+            match *event {
+                JobEvent::Started(job) if job == id => {
+                    note(Event::Starts { agents: simulation.engine.placement(id)? });
+                }
+                JobEvent::Evicted { job, by } if job == id => note(Event::Evicted { by: name(by) }),
+                _ => {}
+            }
+        }
+        match simulation.schedule.states[self.place] {
+            State::Running { .. } => return Ok(true),
+            State::Ran { .. } => note(Event::Ends),
+            State::Dropped { reason } => {
+                note(Event::NeverStarts { reason: simulation.schedule.reasons[reason].clone() });
+            }
+            State::Waiting => {
+                let why = simulation.engine.why(&[id], &name).pop().flatten();
+                if let Some(why) = why.filter(|why| self.is_new(why)) {
+                    let standing = simulation.engine.standing(id)?;
+                    let wait = Wait { why, standing, for_s: 0.0, passed_by: BTreeMap::new() };
+                    self.moments.push(Moment { after_s, event: Event::Waits(Box::new(wait)) });
+                }
+                self.count_passers(&simulation.events);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn is_new(&self, why: &Why) -> bool {
+        !matches!(self.moments.last(), Some(Moment { event: Event::Waits(last), .. })
+            if (last.why.cause, last.why.behind) == (why.cause, why.behind))
+    }
+
+    fn count_passers(&mut self, events: &[JobEvent]) {
+        let Some(Moment { event: Event::Waits(wait), .. }) = self.moments.last_mut() else { return };
+        for event in events {
+            if let JobEvent::Started(job) = event
+                && job.0 as usize > self.place
+            {
+                let role = &self.workload.roles[self.workload.role(&self.workload.jobs[job.0 as usize])];
+                *wait.passed_by.entry(role.to_string()).or_default() += 1;
+            }
+        }
+    }
+}
