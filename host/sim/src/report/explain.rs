@@ -104,11 +104,13 @@ fn waiting(Wait { why, standing, for_s, passed_by }: &Wait) -> Vec<String> {
             .room_in_s
             .map(|time| format!("By estimates, running jobs leave it room in {}.", duration(time))),
     );
-    if standing.jobs_ahead + standing.roles_ahead > 0 {
-        let (roles, jobs) =
-            (counted(standing.roles_ahead, "role"), counted(standing.jobs_ahead, "older job"));
-        lines.push(format!("Ahead of it: {roles}, and {jobs} of its own."));
+    if standing.jobs_ahead > 0 {
+        lines.push(format!("Its framework has {} waiting.", counted(standing.jobs_ahead, "older job")));
     }
+    lines.push(match standing.roles_ahead {
+        0 => "Its role is first in the order:".into(),
+        roles => format!("Its role is behind {}:", counted(roles, "other")),
+    });
     let ranked = |place: usize, Ranked { role, reason }: &Ranked| match reason.as_str() {
         "" => format!("  {place}. {role}"),
         _ => format!("  {place}. {role}: {reason}"),
@@ -119,7 +121,7 @@ fn waiting(Wait { why, standing, for_s, passed_by }: &Wait) -> Vec<String> {
         let mut roles: Vec<_> = passed_by.iter().collect();
         roles.sort_by_key(|&(_, jobs)| Reverse(jobs));
         let all = counted(passed_by.values().sum::<u64>(), "later job");
-        let roles = list(roles.iter().map(|(role, jobs)| format!("{jobs} of {role}")));
+        let roles = list(roles.iter().map(|(role, jobs)| format!("{jobs} in role {role}")));
         lines.push(format!("Meanwhile {all} started: {roles}."));
     }
     lines
