@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use allocator_api::{Quantity, Resource, ResourceError, Resources, Time};
+use allocator_api::{Attributes, Quantity, Resource, ResourceError, Resources, Time};
 use allot_config::AgentGroup;
 use allot_workload::Workload;
 
@@ -46,6 +46,9 @@ impl Cluster {
             let mut pool = AgentGroup::new("pool", None, resources);
             pool.attributes = workload.requirements().flat_map(|required| required.iter()).collect();
             agents.push(pool);
+        }
+        if workload.as_granted {
+            notes.extend(waive_attributes(agents, workload));
         }
         let mut cluster = Self::sum(agents);
         cluster.left_out = workload.incidental.filter(|&name| !cluster.total.contains_key(name));
@@ -101,6 +104,21 @@ impl fmt::Display for Cluster {
     }
 }
 
+/// Lets every agent meet the requirements on a key that none of them has, with a note for each such key.
+fn waive_attributes(agents: &mut [AgentGroup], workload: &Workload) -> Vec<String> {
+    let required: Attributes = workload.requirements().flat_map(Attributes::iter).collect();
+    let unknown = |&(key, _): &(&str, &str)| agents.iter().all(|group| group.attributes.get(key).is_none());
+    let waived: Vec<_> = required.iter().filter(unknown).collect();
+    for group in agents {
+        group.attributes = group.attributes.iter().chain(waived.iter().copied()).collect();
+    }
+    let keys = waived.chunk_by(|a, b| a.0 == b.0).map(|values| values[0].0);
+    keys.map(|key| {
+        format!("No agent has the attribute {key:?}, so jobs run on any agent, whatever their {key}.")
+    })
+    .collect()
+}
+
 /// A pool that holds the largest job and carries all the work at [`ASSUMED_LOAD`].
 fn assume(workload: &Workload) -> Result<Resources, ResourceError> {
     let first = workload.jobs.first().map_or(Time::ZERO, |job| job.submit);
@@ -115,7 +133,7 @@ fn assume(workload: &Workload) -> Result<Resources, ResourceError> {
     }
     let mut pool = Resources::default();
     for (name, (largest, work)) in workload.resources.iter().zip(needs) {
-        if largest > 0.0 && workload.incidental != Some(name) {
+        if largest > 0.0 && (workload.as_granted || workload.incidental != Some(name)) {
             pool.add(Resource::new(name, Quantity::new(largest.max(work / span / ASSUMED_LOAD).ceil())?))?;
         }
     }

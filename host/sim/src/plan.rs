@@ -22,6 +22,8 @@ pub struct Overrides {
     pub sorters: Vec<String>,
     /// The log.
     pub workload: Option<PathBuf>,
+    /// Its fields, if it is `sacct`'s and has no header.
+    pub columns: Option<allot_workload::Columns>,
     /// How to build a job's role.
     pub role: Option<Template>,
     /// What a job that lacks room does to those behind it.
@@ -137,6 +139,7 @@ impl Plan {
 impl Overrides {
     fn apply(&self, mut config: Config) -> Config {
         config.workload.path = self.workload.clone().or(config.workload.path);
+        config.workload.columns = self.columns.clone().or(config.workload.columns);
         config.workload.role = self.role.clone().or(config.workload.role);
         config.settings.blocked = self.blocked.unwrap_or(config.settings.blocked);
         config.settings.seed = self.seed.unwrap_or(config.settings.seed);

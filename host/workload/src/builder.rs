@@ -70,6 +70,15 @@ impl Builder {
         Ok(())
     }
 
+    /// Makes the job that was pushed at `place` last at least `duration`.
+    pub fn lengthen(&mut self, place: usize, duration: Time) {
+        let job = &mut self.workload.jobs[place];
+        if job.estimate == job.duration {
+            job.estimate = job.estimate.max(duration);
+        }
+        job.duration = job.duration.max(duration);
+    }
+
     fn member(&mut self, framework: &str, role: &str) -> Result<u32, String> {
         let role = intern(&mut self.roles, role, check_role)?;
         let framework = intern(&mut self.frameworks, framework, |name| check_length("framework", name))?;

@@ -12,6 +12,7 @@ mod moment;
 mod native;
 mod number;
 mod reshape;
+mod sacct;
 mod source;
 mod swf;
 mod table;
@@ -21,6 +22,7 @@ mod workload;
 pub use error::Error;
 pub use generator::Generator;
 pub use reshape::{Edge, Pace, Span};
+pub use sacct::Columns;
 pub use source::{DateOrder, Decimal, Source};
 pub use template::Template;
 pub use workload::{Entry, Member, ShapeId, Workload};
@@ -43,9 +45,11 @@ impl Source {
         let header = table::find_header(input.head(), &native::REQUIRED);
         match header {
             _ if swf::has_job(input.head()) => swf::read(input, self),
+            _ if sacct::recognizes(input.head(), self) => sacct::read(input, self),
             Some(header) => native::read(Table::new(input, header)?, self),
             None if input.head().trim_ascii_start().starts_with(b";") => swf::read(input, self),
             None if input.head().trim_ascii().is_empty() => Err("the file is empty".into()),
+            None if let Some(advice) = sacct::advice(input.head()) => Err(advice.into()),
             None => Err(Problem::from(
                 "this is neither Standard Workload Format nor CSV with the columns id, role, submit and duration",
             )

@@ -14,6 +14,8 @@ pub struct Source {
     pub path: Option<PathBuf>,
     /// Builds each job's role. By default `{role}` in CSV and `{user}` in Standard Workload Format.
     pub role: Option<Template>,
+    /// The fields of a file from `sacct` that has no header.
+    pub columns: Option<crate::Columns>,
     /// Columns of a CSV file that are not resources.
     pub labels: Vec<String>,
     /// The decimal mark of a CSV file, for numbers that could be read either way.

@@ -24,6 +24,8 @@ pub struct Workload {
     pub cluster: Option<Resources>,
     /// A resource that jobs name only in passing, and do without on a cluster that has none.
     pub incidental: Option<&'static str>,
+    /// Whether jobs require what they happened to be given, and so do without an attribute that no agent has.
+    pub as_granted: bool,
     /// What happens in it, if it was made up to show something.
     pub story: Option<&'static str>,
     /// What the reader assumed, for whoever reads the results.

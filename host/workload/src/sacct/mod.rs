@@ -1,0 +1,104 @@
+//! What Slurm's `sacct -P` and `sacct -p` print.
+//!
+//! `columns` finds the fields, `rows` cuts lines into cells, and `run` and `size` say when a job ran and what it held.
+
+mod columns;
+mod rows;
+mod run;
+mod size;
+mod spelling;
+mod tally;
+
+pub use columns::{Columns, advice, recognizes};
+
+use allocator_api::Attributes;
+
+use crate::builder::{Builder, Draft};
+use crate::error::Problem;
+use crate::input::Input;
+use crate::moment::Calendar;
+use crate::{Source, Template, Workload};
+use columns::{Field, Layout};
+use rows::Row;
+use run::Run;
+use size::Size;
+use tally::{Seen, Tally};
+
+pub fn read(mut input: Input, source: &Source) -> Result<Workload, Problem> {
+    let mut layout = Layout::find(input.head(), source)?;
+    let template = source.role.clone().map_or_else(|| default_role(&layout), Ok)?;
+    layout.rely_on(template.columns());
+    let template = template.bind(&layout.named())?;
+    let calendar = Calendar::new(source, input.head());
+    let mut builder = Builder::new(size::RESOURCES.map(String::from).into());
+    let (mut tally, mut role, mut titles) = (Tally::default(), String::new(), layout.titles);
+    while let Some((line, bytes)) = input.next_line()? {
+        if titles > 0 {
+            titles -= usize::from(!bytes.is_empty());
+            continue;
+        }
+        // Slurm prints a job's name as it was typed, in whatever encoding.
+        let text = String::from_utf8_lossy(bytes);
+        if let Some(row) = Row::split(line, &text, &layout)? {
+            template.render(|place| row.cell(place), &mut role);
+            if let Some(reason) = add(&row, &role, &calendar, &mut tally, &mut builder)? {
+                builder.skip(reason);
+            }
+        }
+    }
+    Ok(Workload { notes: tally.notes(), incidental: Some("mem"), as_granted: true, ..builder.finish()? })
+}
+
+fn default_role(layout: &Layout) -> Result<Template, String> {
+    match (layout.has(Field::Account), layout.has(Field::User)) {
+        (true, true) => "{account}/{user}",
+        (true, false) => "{account}",
+        (false, true) => "{user}",
+        (false, false) => "all",
+    }
+    .parse()
+}
+
+/// Adds the row's job, or gives the reason why there is none.
+fn add(
+    row: &Row,
+    role: &str,
+    calendar: &Calendar,
+    tally: &mut Tally,
+    builder: &mut Builder,
+) -> Result<Option<&'static str>, Problem> {
+    let id = row.id()?;
+    // A spreadsheet saves the step `7.0` as `7` and `7.1` perhaps as `7,1`. Only a job's own row names its user.
+    if id.contains(['.', ',']) || (row.is_blank(Field::User) && tally.is_latest(id)) {
+        return Ok(Some("job step"));
+    }
+    let run = match Run::read(row, calendar)? {
+        Ok(run) => run,
+        Err(reason) => return Ok(Some(reason)),
+    };
+    let Some(size) = Size::read(row)? else { return Ok(Some("no processor count")) };
+    let id = match tally.record(id, row.text(Field::Cluster), &run, &size) {
+        Seen::New(id) => id,
+        Seen::Before(place) => {
+            builder.lengthen(place, run.duration);
+            return Ok(Some("repeated row"));
+        }
+    };
+    let partitions = row.text(Field::Partition).split(',').map(str::trim).filter(|name| !name.is_empty());
+    let models = size.models.iter().map(|&model| ("model", model));
+    builder.push(Draft {
+        line: row.line,
+        id: &id,
+        role,
+        framework: None,
+        submit: run.arrival,
+        start: run.start,
+        duration: run.duration,
+        estimate: run.limit,
+        count: size.nodes,
+        amounts: &size.per_node,
+        requires: partitions.map(|name| ("partition", name)).chain(models).collect(),
+        attributes: Attributes::default(),
+    })?;
+    Ok(None)
+}
