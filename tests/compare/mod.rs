@@ -2,11 +2,14 @@
 
 mod arms;
 mod examples;
+mod explain;
 mod generator;
 mod figures;
 mod html;
 mod outputs;
+mod placement;
 mod readers;
+mod sacct;
 mod schedules;
 mod what_if;
 

@@ -1,0 +1,158 @@
+//! Slurm's accounting exports.
+
+use serde_json::{Value, json};
+
+use super::{compare, each, job_rows};
+
+const HEADER: &str = "JobID|JobName|User|Account|Partition|State|Submit|Start|Elapsed|Timelimit|AllocTRES";
+const ROWS: &str = "\
+7|train|ann|ml|gpu|COMPLETED|2024-03-13T08:00:00|2024-03-13T08:00:30|01:00:00|02:00:00|cpu=8,gres/gpu:a100=2,gres/gpu=2,mem=64G,node=2
+7.0|python||ml||COMPLETED|2024-03-13T08:00:30|2024-03-13T08:00:30|00:59:00||cpu=8,mem=64G,node=2
+8_1|sweep|bob|bio|long,short|RUNNING|2024-03-13T08:10:00|2024-03-13T08:10:00|00:20:00|UNLIMITED|cpu=4,mem=500M,node=1
+8_[2-9]|sweep|bob|bio|long,short|PENDING|2024-03-13T08:10:00|Unknown|00:00:00|UNLIMITED|
+9|oops|bob|bio|short|CANCELLED by 51|2024-03-13T08:20:00|None|00:00:00|Partition_Limit|
+10|oops|bob|bio|short|CANCELLED by 51|2024-03-13T08:20:00|2024-03-13T08:21:00|00:00:00|10:00|cpu=1,node=1
+";
+const ROOMY: &str = "[[agents]]\nresources = 'cpus:4096;mem:65536;gpus:8'\n";
+
+fn log() -> String {
+    format!("{HEADER}\n{ROWS}")
+}
+
+fn report(config: &str, log: impl AsRef<[u8]>, args: &str) -> Value {
+    compare(config, log, &format!("--sorter drf --json {args}")).json()
+}
+
+/// Each job's id and how long it ran.
+fn durations(log: &str) -> Vec<(String, f64)> {
+    let rows = job_rows(ROOMY, log, "--sorter drf").into_iter();
+    let seconds = |text: &String| text.parse::<f64>().unwrap();
+    rows.map(|row| (row["id"].clone(), seconds(&row["end"]) - seconds(&row["start"]))).collect()
+}
+
+#[test]
+fn every_row_is_a_job_or_is_skipped_for_a_reason() {
+    let report = report("", log(), "");
+    assert_eq!(report["workload"]["jobs"], 2);
+    assert_eq!(report["workload"]["skipped"], json!({"job step": 1, "never started": 3}));
+    assert_eq!(each(&report["variants"][0]["roles"], "name"), json!(["bio/bob", "ml/ann"]));
+    assert!(report.to_string().contains("still ran at the export (1)"));
+}
+
+#[test]
+fn untidy_exports_read_like_clean_ones() {
+    let with = |separator: &str| {
+        let quoted = |line: &str| format!("\"{}\"\r\n", line.replace('|', &format!("\"{separator}\"")));
+        log().lines().map(quoted).collect::<String>()
+    };
+    let columns = format!("--columns {}", HEADER.replace('|', "%20,"));
+    let files = [
+        (log().replace('\n', "|\n"), ""),
+        (ROWS.into(), &columns),
+        (ROWS.replace('\n', "|\n").replace("train", "a|b"), &columns),
+        (log().replace("train", "a|b||c").replace("sweep", "\"half"), ""),
+        (format!("$ sacct -P -o JobID,User,Submit,Start\n\n{}\n{HEADER}\n", log()), ""),
+        (log().replace(HEADER, &HEADER.to_uppercase()), ""),
+        (log().replace("2024-03-13T", "13/03/2024 ").replace("7.0|", "7|"), ""),
+        (log().lines().map(|line| format!("\"{line}\"\n")).collect(), ""),
+        (with(","), ""),
+        (with(";"), ""),
+    ];
+    let clean = report("", log(), "");
+    for (file, args) in files {
+        assert_eq!(report("", &file, args), clean, "{file}");
+    }
+}
+
+#[test]
+fn every_spelling_of_a_duration_is_read() {
+    let spellings = [("05:07", 307.0), ("05:07.250", 307.25), ("30:00:01", 108_001.0), ("2-03", 183_600.0)];
+    let more = [("2-03:04", 183_840.0), ("2-03:04:05", 183_845.0), ("INVALID", 50.0)];
+    for (elapsed, seconds) in spellings.into_iter().chain(more) {
+        let log =
+            format!("JobID|Submit|Start|End|Elapsed|NCPUS\n1|1700000000|1700000010|1700000060|{elapsed}|1");
+        assert_eq!(durations(&log), [("1".into(), seconds)], "{elapsed}");
+    }
+}
+
+#[test]
+fn a_raw_time_limit_is_in_minutes() {
+    // Job 2 is booked for 600 s, and job 3 may pass it only if its limit ends by then.
+    for (minutes, start) in [(10, 0.0), (11, 660.0)] {
+        let log = format!(
+            "JobID|Submit|ElapsedRaw|TimelimitRaw|NCPUS\n1|0|600|10|1\n2|0|60|1|2\n3|0|5|{minutes}|1"
+        );
+        let rows = job_rows(super::TWO_CPUS, log, "--sorter drf");
+        assert_eq!(rows.iter().find(|row| row["id"] == "3").unwrap()["start"].parse(), Ok(start));
+    }
+}
+
+#[test]
+fn a_job_holds_what_its_columns_say() {
+    let cases = [
+        ("AllocTRES", "cpu=2K,gres/gpu:a100=2,gres/gpu=2,gres/gpumem=80G,mem=1.50G,node=2", [2048, 1536, 2]),
+        ("AllocTRES", "cpu=1,gres/gpu:a100=2,gres/gpu:t4=1", [1, 0, 3]),
+        ("AllocTRES|ReqTRES|ReqMem", "cpu=4|cpu=2,mem=2G|9Tn", [4, 2048, 0]),
+        ("NCPUS|NNodes|ReqMem", "8|2|1000Mc", [8, 8000, 0]),
+        ("NCPUS|NNodes|ReqMem|ReqGRES", "8|2|4Gn|gpu:t4:2", [8, 8192, 4]),
+        ("NCPUS|NNodes|ReqMem", "8|2|4G", [8, 4096, 0]),
+        ("NCPUS|ReqMem", "8|2147483748Mn", [8, 800, 0]),
+    ];
+    for (columns, cells, expected) in cases {
+        let report = report(ROOMY, format!("JobID|Submit|ElapsedRaw|{columns}\n1|0|60|{cells}"), "");
+        let used = [("cpus", 4096.0), ("mem", 65536.0), ("gpus", 8.0)].map(|(name, total)| {
+            (report["variants"][0]["utilization"][name].as_f64().unwrap() * total).round() as i32
+        });
+        assert_eq!(used, expected, "{cells}");
+    }
+}
+
+#[test]
+fn partitions_and_models_bind_only_where_agents_have_them() {
+    let run = |attributes: &str| {
+        let agents =
+            format!("[[agents]]\ncount = 2\nresources = 'cpus:4;gpus:1'\nattributes = {{ {attributes} }}");
+        report(&agents, log(), "")
+    };
+    let cases = [
+        ("", 2),
+        ("partition = ['gpu', 'short'], model = 'a100'", 2),
+        ("partition = 'short'", 1),
+        ("model = 't4'", 1),
+    ];
+    for (attributes, started) in cases {
+        assert_eq!(run(attributes)["variants"][0]["jobs_started"], started, "{attributes}");
+    }
+    assert!(run("").to_string().contains("whatever their partition"));
+}
+
+#[test]
+fn a_requeue_is_another_job_and_a_repeat_is_not() {
+    let log = "JobID|Submit|Start|ElapsedRaw|NCPUS\n1|0|5|10|1\n1|20|25|30|1\n2+0|30|30|1|1\n1|20|25|40|1\n";
+    assert_eq!(durations(log), [("1".into(), 10.0), ("1#2".into(), 40.0), ("2+0".into(), 1.0)]);
+}
+
+#[test]
+fn a_held_job_arrives_when_it_is_eligible() {
+    let log = "JobID|Submit|Eligible|Start|ElapsedRaw|NCPUS\n1|0|Unknown|5|1|1\n2|0|70|90|1|1\n";
+    let rows = job_rows("", log, "--sorter drf");
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| row["submit"].parse::<f64>().unwrap())), [0.0, 70.0]);
+}
+
+#[test]
+fn a_wrong_export_is_refused_with_the_cause() {
+    let cases = [
+        (ROWS.into(), "--columns JobID,"),
+        ("JobID    User\n-------- ----\n1        ann\n".into(), "sacct -P"),
+        ("JobID|User|State|NCPUS\n1|ann|FAILED|1\n".into(), "lack Submit, Elapsed"),
+        (log().replace("01:00:00", "soon"), "jobs:2: column 9 (Elapsed): \"soon\" is not a duration"),
+        (log().replace("500M", "lots"), "jobs:4: column 11 (AllocTRES)"),
+        (log().replace("2024-03-13T", "03/04/2024 "), "ambiguous"),
+        (log().replace("2024-03-13T08:00:00", "45364.33"), "spreadsheet"),
+        (log() + "11|cut", "jobs:8: the row has 2 cells"),
+        ("JobID|JobName|User|Comment|Submit|ElapsedRaw|NCPUS\n1|a|b|c|d|0|1|1".into(), "ambiguous"),
+    ];
+    for (file, cause) in cases {
+        compare("", file, "").refused(&[cause]);
+    }
+}
