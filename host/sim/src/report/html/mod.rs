@@ -125,7 +125,7 @@ impl<'a> Page<'a> {
             let (colour, dashes) = (place % COLOURS, place / COLOURS * 4);
             format!(
                 ".{class} {{ --colour: var(--colour{colour}); stroke-dasharray: {dashes}; }}\n\
-                 .switches:has(.{class} :not(:checked):enabled) ~ * .line.{class} {{ display: none; }}\n"
+                 .switches:has(.{class} input:not(:checked)) ~ * .line.{class} {{ display: none; }}\n"
             )
         });
         rules.collect()
