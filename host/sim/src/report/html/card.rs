@@ -33,9 +33,13 @@ pub fn card(page: &Page, place: usize) -> Markup {
 /// Overall figures can all improve while one role is ruined.
 fn effect(page: &Page, place: usize) -> Markup {
     let run = &page.runs[place];
-    let same =
-        |other: &&Run| other.outcome.schedule == run.outcome.schedule && other.arm.random == run.arm.random;
-    if let Some(twin) = page.runs[..place].iter().find(same) {
+    // Only the first seed's schedule is kept, and it says nothing of the others.
+    let one_schedule = |run: &&Run| !run.arm.random || run.trial.repeats.is_empty();
+    let twin = page.runs[..place]
+        .iter()
+        .filter(one_schedule)
+        .find(|other| other.outcome.schedule == run.outcome.schedule);
+    if let Some(twin) = twin.filter(|_| one_schedule(&run)) {
         return html! { p { "Every job starts when it does under " bdi { (name(&twin.arm.name)) } "." } };
     }
     let moved = movers(page.runs[0].trial, run.trial);

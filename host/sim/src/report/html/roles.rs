@@ -69,6 +69,7 @@ fn largest(page: &Page) -> Markup {
         p.hint {
             "The largest changes in mean wait from " bdi { (name(&baseline.arm.name)) }
             ". A bar is the change summed over the role's jobs, on one scale for all arms."
+            @if !baseline.trial.repeats.is_empty() { " A role whose change is within noise is not counted." }
         }
         .cards {
             @for (run, moved) in others.iter().zip(&moved) {
