@@ -55,6 +55,7 @@ fn untidy_exports_read_like_clean_ones() {
         (log().replace(HEADER, &HEADER.to_uppercase()), ""),
         (log().replace("2024-03-13T", "13/03/2024 ").replace("7.0|", "7|"), ""),
         (log().lines().map(|line| format!("\"{line}\"\n")).collect(), ""),
+        (log().replace("\n7|", "\n7.0|"), ""),
         (with(","), ""),
         (with(";"), ""),
     ];
@@ -130,6 +131,14 @@ fn partitions_and_models_bind_only_where_agents_have_them() {
 fn a_requeue_is_another_job_and_a_repeat_is_not() {
     let log = "JobID|Submit|Start|ElapsedRaw|NCPUS\n1|0|5|10|1\n1|20|25|30|1\n2+0|30|30|1|1\n1|20|25|40|1\n";
     assert_eq!(durations(log), [("1".into(), 10.0), ("1#2".into(), 40.0), ("2+0".into(), 1.0)]);
+}
+
+#[test]
+fn the_assumed_pool_is_the_most_that_jobs_held_at_once() {
+    let log = "JobID|Submit|Start|ElapsedRaw|NCPUS\n1|0|0|10|3\n2|0|5|5|4\n3|0|10|10|6\n";
+    let report = report("", log, "");
+    assert!(report.to_string().contains("one pool of cpus:7 was assumed"), "{report}");
+    assert_eq!(report["variants"][0]["jobs_started"], 3);
 }
 
 #[test]

@@ -35,7 +35,12 @@ impl Cluster {
         if !configured {
             let resources =
                 workload.cluster.clone().map_or_else(|| assume(workload), Ok).map_err(Error::Cluster)?;
-            if workload.cluster.is_none() {
+            if workload.cluster_is_peak {
+                notes.push(format!(
+                    "The log does not give the cluster's size, so one pool of {resources} was assumed: the most \
+                     that its jobs held at once. To set it, list [[agents]] in a file and pass that with --config."
+                ));
+            } else if workload.cluster.is_none() {
                 notes.push(format!(
                     "The log does not give the cluster's size, so one pool of {resources} was assumed: room for \
                      the largest job and for a load of {:.0}%. To set it, list [[agents]] in a file and pass that \

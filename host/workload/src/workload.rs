@@ -22,6 +22,8 @@ pub struct Workload {
     pub skipped: BTreeMap<&'static str, u64>,
     /// The cluster that the log came from, if it says.
     pub cluster: Option<Resources>,
+    /// Whether `cluster` is only the most that the jobs held at once.
+    pub cluster_is_peak: bool,
     /// A resource that jobs name only in passing, and do without on a cluster that has none.
     pub incidental: Option<&'static str>,
     /// Whether jobs require what they happened to be given, and so do without an attribute that no agent has.

@@ -3,6 +3,7 @@
 //! `columns` finds the fields, `rows` cuts lines into cells, and `run` and `size` say when a job ran and what it held.
 
 mod columns;
+mod peak;
 mod rows;
 mod run;
 mod size;
@@ -46,7 +47,10 @@ pub fn read(mut input: Input, source: &Source) -> Result<Workload, Problem> {
             }
         }
     }
-    Ok(Workload { notes: tally.notes(), incidental: Some("mem"), as_granted: true, ..builder.finish()? })
+    let (notes, workload) = (tally.notes(), builder.finish()?);
+    let cluster = peak::of(&workload);
+    let cluster_is_peak = cluster.is_some();
+    Ok(Workload { notes, cluster, cluster_is_peak, incidental: Some("mem"), as_granted: true, ..workload })
 }
 
 fn default_role(layout: &Layout) -> Result<Template, String> {
@@ -68,6 +72,9 @@ fn add(
     builder: &mut Builder,
 ) -> Result<Option<&'static str>, Problem> {
     let id = row.id()?;
+    // Some tools save the job `7` as `7.0`, which is also the name of its first step.
+    let is_job = |job: &&str| !row.text(Field::User).is_empty() && !tally.knows(job);
+    let id = id.strip_suffix(".0").filter(is_job).unwrap_or(id);
     // A spreadsheet saves the step `7.0` as `7` and `7.1` perhaps as `7,1`. Only a job's own row names its user.
     if id.contains(['.', ',']) || (row.is_blank(Field::User) && tally.is_latest(id)) {
         return Ok(Some("job step"));

@@ -83,7 +83,11 @@ impl<'a> Row<'a> {
             return Ok(None);
         }
         let miscounted = || {
-            let cause = format!("the row has {found} cells, and the header or --columns names {width}");
+            let mut cause = format!("the row has {found} cells, and the header or --columns names {width}");
+            if let Some(&place) = layout.free_text.last().filter(|_| found < width) {
+                cause +=
+                    &format!("; if a field such as {} holds a line break, export without it", name(place));
+            }
             Problem::from(cause).on_line(line)
         };
         let row = match found {

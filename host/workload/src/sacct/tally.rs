@@ -37,6 +37,10 @@ pub enum Seen<'a> {
 }
 
 impl Tally {
+    pub fn knows(&self, id: &str) -> bool {
+        self.ids.contains_key(id)
+    }
+
     /// Whether `id` is that of the job recorded last.
     pub fn is_latest(&self, id: &str) -> bool {
         self.ids.get_index(self.latest).is_some_and(|(latest, _)| **latest == *id)
