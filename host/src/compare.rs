@@ -20,9 +20,15 @@ pub struct Args {
     /// The cluster, its roles and the variants to compare
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The jobs, in Standard Workload Format or CSV, plain or gzip [default: a built-in example]
+    /// The jobs, from sacct -P, in Standard Workload Format or CSV, plain or gzip [default: a built-in example]
     #[arg(long, value_name = "FILE")]
     workload: Option<PathBuf>,
+    /// The fields of sacct's output, in order, if it has no header: JobID,User,Submit,...
+    #[arg(long, value_name = "FIELDS")]
+    columns: Option<String>,
+    /// A CSV file that lists agents, which join those of the config
+    #[arg(long, value_name = "FILE")]
+    nodes: Option<PathBuf>,
     /// A role sorter to try; repeat it, the baseline first [default: the config's variants, or else the stock sorters]
     #[arg(long = "sorter", value_name = "NAME")]
     sorters: Vec<String>,
@@ -89,6 +95,8 @@ pub fn run(args: Args, log: &Logger) -> Result<()> {
     let overrides = Overrides {
         sorters: args.sorters,
         workload: args.workload,
+        columns: args.columns.map(allot_workload::Columns::Text),
+        nodes: args.nodes,
         role: args.role,
         blocked,
         what_if,
@@ -97,7 +105,8 @@ pub fn run(args: Args, log: &Logger) -> Result<()> {
     };
     let plan = Plan::new(Config::load(args.config.as_deref())?, &overrides, log)?;
     let logs = plan.arms.iter().filter_map(|arm| arm.config.workload.path.as_deref());
-    let inputs: Vec<_> = logs.chain(args.config.as_deref()).collect();
+    let node_lists = plan.arms.iter().filter_map(|arm| arm.config.nodes.path.as_deref());
+    let inputs: Vec<_> = logs.chain(node_lists).chain(args.config.as_deref()).collect();
     let jobs_csv = args.jobs_csv.map(|path| OutputFile::new(path, &inputs)).transpose()?;
     let html = args.html.map(|path| OutputFile::new(path, &inputs)).transpose()?;
     ensure!(html.is_none() || html != jobs_csv, "--html and --jobs-csv name the same file");

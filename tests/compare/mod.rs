@@ -6,6 +6,7 @@ mod explain;
 mod generator;
 mod figures;
 mod html;
+mod mapped;
 mod outputs;
 mod placement;
 mod readers;

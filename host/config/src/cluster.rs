@@ -2,9 +2,10 @@
 
 use allocator_api::{Attributes, Resources};
 use allot_engine::Quota;
+use allot_workload::{Node, NodeList};
 use serde::{Deserialize, Serialize};
 
-use crate::MAX_AGENTS;
+use crate::{Config, Error, MAX_AGENTS};
 
 /// A `[roles.NAME]` table.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -52,6 +53,30 @@ impl AgentGroup {
             Some(_) => format!("{}-{number}", self.name),
             None => self.name.clone(),
         })
+    }
+}
+
+impl Config {
+    /// Appends the agents of the node list to `agents`, for a front end that counts or changes them.
+    pub fn add_nodes(&mut self) -> Result<(), Error> {
+        if self.nodes.path.is_none() && self.nodes != NodeList::default() {
+            return Err(self.error_at(&["nodes"], "[nodes] names no file; set `path`, or pass --nodes"));
+        }
+        self.agents.extend(self.listed_agents()?);
+        self.nodes_added = true;
+        Ok(())
+    }
+
+    /// Those of the node list that are not yet in `agents`.
+    pub(crate) fn listed_agents(&self) -> Result<Vec<AgentGroup>, Error> {
+        let Some(path) = self.nodes.path.as_deref().filter(|_| !self.nodes_added) else {
+            return Ok(Vec::new());
+        };
+        let nodes = self.nodes.read(path, MAX_AGENTS);
+        let nodes = nodes.map_err(|error| Error { cause: error.to_string(), ..Error::default() })?;
+        let group =
+            |Node { name, count, resources, attributes }| AgentGroup { name, count, resources, attributes };
+        Ok(nodes.into_iter().map(group).collect())
     }
 }
 

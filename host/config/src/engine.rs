@@ -51,6 +51,9 @@ impl Config {
         for (index, group) in self.agents.iter().enumerate() {
             add_group(engine, group).map_err(|(key, error)| blame(index, key, error.to_string()))?;
         }
+        for group in self.listed_agents()? {
+            add_group(engine, &group).map_err(|(_, error)| self.error_at(&["nodes", "path"], error))?;
+        }
         Ok(())
     }
 }

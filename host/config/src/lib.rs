@@ -49,6 +49,10 @@ pub struct Config {
     pub roles: Vec<Role>,
     /// `[[agents]]`
     pub agents: Vec<AgentGroup>,
+    /// `[nodes]`, with its path joined to the file's folder.
+    pub nodes: allot_workload::NodeList,
+    /// Whether `agents` already ends with those of `nodes`.
+    nodes_added: bool,
     /// `[workload]`, with its path joined to the file's folder.
     pub workload: allot_workload::Source,
     /// `[generator.*]`, which stands in for a log.

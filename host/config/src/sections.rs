@@ -19,6 +19,7 @@ pub struct Sections {
     placement: Placement,
     roles: BTreeMap<String, RoleSection>,
     agents: Vec<AgentGroup>,
+    nodes: allot_workload::NodeList,
     workload: allot_workload::Source,
     generator: allot_workload::Generator,
     what_if: WhatIf,
@@ -72,6 +73,7 @@ impl Sections {
             placement,
             roles,
             agents,
+            mut nodes,
             mut workload,
             generator,
             what_if,
@@ -80,6 +82,7 @@ impl Sections {
         let usual = Settings::default();
         let or = |choice: Option<_>, name| choice.unwrap_or_else(|| PluginChoice::named(name));
         workload.path = workload.path.map(|path| document.folder().join(path));
+        nodes.path = nodes.path.map(|path| document.folder().join(path));
         Config {
             plugin_path: plugins.path.iter().map(|path| document.folder().join(path)).collect(),
             role_sorter: or(allocator.role_sorter, "drf"),
@@ -100,6 +103,8 @@ impl Sections {
             },
             roles: roles.into_iter().map(|(name, role)| role.named(name)).collect(),
             agents,
+            nodes,
+            nodes_added: false,
             workload,
             generator,
             what_if,
@@ -124,6 +129,9 @@ impl Sections {
         }
         if let Some((index, cause)) = crate::cluster::too_many(&self.agents) {
             return Err(document.error_at(&["agents", &index.to_string(), "count"], cause));
+        }
+        if let Some(Err(cause)) = self.workload.mapping.as_ref().map(allot_workload::Mapping::check) {
+            return Err(document.error_at(&["workload", "mapping"], cause));
         }
         self.generator.check().map_err(|(role, cause)| document.error_at(&["generator", role], cause))?;
         if self.workload.path.is_some() && !self.generator.is_empty() {

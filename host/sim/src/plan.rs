@@ -24,6 +24,8 @@ pub struct Overrides {
     pub workload: Option<PathBuf>,
     /// Its fields, if it is `sacct`'s and has no header.
     pub columns: Option<allot_workload::Columns>,
+    /// The node list.
+    pub nodes: Option<PathBuf>,
     /// How to build a job's role.
     pub role: Option<Template>,
     /// What a job that lacks room does to those behind it.
@@ -117,6 +119,7 @@ impl Plan {
         let jobs = shelf.jobs(&config)?;
         let mut departures = what_if::notes(&config.what_if, &jobs);
         let what_if::Jobs { whole, reshaped: workload, measured_from } = jobs;
+        config.add_nodes()?;
         let (mut cluster, notes) = Cluster::provide(&mut config.agents, &whole)?;
         if let Some(factor) = config.what_if.cluster.and_then(Factor::change) {
             departures.push(cluster.resize(&mut config.agents, factor)?);
@@ -140,6 +143,7 @@ impl Overrides {
     fn apply(&self, mut config: Config) -> Config {
         config.workload.path = self.workload.clone().or(config.workload.path);
         config.workload.columns = self.columns.clone().or(config.workload.columns);
+        config.nodes.path = self.nodes.clone().or(config.nodes.path);
         config.workload.role = self.role.clone().or(config.workload.role);
         config.settings.blocked = self.blocked.unwrap_or(config.settings.blocked);
         config.settings.seed = self.seed.unwrap_or(config.settings.seed);
@@ -161,6 +165,7 @@ impl Overrides {
                 self.workload.is_some()
                     && differ(|a, b| a.workload.path == b.workload.path && a.generator == b.generator),
             ),
+            ("--nodes", self.nodes.is_some() && differ(|a, b| a.nodes.path == b.nodes.path)),
             ("--role", self.role.is_some() && differ(|a, b| a.workload.role == b.workload.role)),
             ("--blocked", self.blocked.is_some() && differ(|a, b| a.settings.blocked == b.settings.blocked)),
             ("--seed", self.seed.is_some() && differ(|a, b| a.settings.seed == b.settings.seed)),

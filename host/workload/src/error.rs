@@ -23,6 +23,11 @@ impl Problem {
         Self::from(format!("column {} ({}): {cause}", place + 1, name.escape_debug())).on_line(line)
     }
 
+    /// With `advice` after the cause.
+    pub fn and(self, advice: &str) -> Self {
+        Self { cause: self.cause + advice, ..self }
+    }
+
     pub fn on_line(self, line: u32) -> Self {
         Self { line: Some(line), ..self }
     }

@@ -8,8 +8,9 @@ mod error;
 mod example;
 mod generator;
 mod input;
+mod letter_case;
+mod mapped;
 mod moment;
-mod native;
 mod number;
 mod reshape;
 mod sacct;
@@ -21,6 +22,7 @@ mod workload;
 
 pub use error::Error;
 pub use generator::Generator;
+pub use mapped::{Mapping, Node, NodeList};
 pub use reshape::{Edge, Pace, Span};
 pub use sacct::Columns;
 pub use source::{DateOrder, Decimal, Source};
@@ -29,6 +31,7 @@ pub use workload::{Entry, Member, ShapeId, Workload};
 
 use error::Problem;
 use input::Input;
+use mapped::native;
 use table::Table;
 
 impl Source {
@@ -38,10 +41,15 @@ impl Source {
             Some(path) => (path.display().to_string(), Input::open(path).and_then(|input| self.parse(input))),
             None => ("the built-in example".into(), example::read(self)),
         };
-        workload.map_err(|problem| Error { file, problem })
+        let mut workload = workload.map_err(|problem| Error { file, problem })?;
+        workload.notes.extend(letter_case::note(&workload.roles));
+        Ok(workload)
     }
 
     fn parse(&self, input: Input) -> Result<Workload, Problem> {
+        if let Some(mapping) = &self.mapping {
+            return mapping.read(input, self);
+        }
         let header = table::find_header(input.head(), &native::REQUIRED);
         match header {
             _ if swf::has_job(input.head()) => swf::read(input, self),
@@ -51,7 +59,8 @@ impl Source {
             None if input.head().trim_ascii().is_empty() => Err("the file is empty".into()),
             None if let Some(advice) = sacct::advice(input.head()) => Err(advice.into()),
             None => Err(Problem::from(
-                "this is neither Standard Workload Format nor CSV with the columns id, role, submit and duration",
+                "this is neither Standard Workload Format nor CSV with the columns id, role, submit and duration; \
+                 for a CSV file with other columns, add a [workload.mapping] to the config",
             )
             .on_line(1)),
         }

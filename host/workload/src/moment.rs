@@ -32,10 +32,15 @@ impl<'a> Calendar<'a> {
         Self { source, head: head.into(), order: OnceCell::new() }
     }
 
+    /// Whether the config gives a pattern, by which even plain digits are a date.
+    pub fn has_format(&self) -> bool {
+        self.source.time_format.is_some()
+    }
+
     /// A number of seconds, or a date as the time since 1970.
     pub fn read(&self, text: &str) -> Result<Time, String> {
         match number::plain(text) {
-            Ok(seconds) if self.source.time_format.is_none() => number::seconds(seconds),
+            Ok(seconds) if !self.has_format() => number::seconds(seconds),
             _ => self.date(text),
         }
     }
@@ -99,6 +104,20 @@ impl<'a> Calendar<'a> {
             }
         };
         order_in(&self.head).or_else(|| whole(self.source.path.as_deref().filter(|path| path.is_file())?))
+    }
+}
+
+/// A length of time with units or colons: `90m`, `PT90M`, `1:30:00`, `2-01:30:00` or `2 days 01:30:00`.
+pub fn span(text: &str) -> Result<Time, String> {
+    let days_first = text.split_once('-').filter(|(days, rest)| !days.is_empty() && rest.contains(':'));
+    let respelled = days_first.map(|(days, rest)| format!("{days}d {rest}"));
+    let span = respelled.as_deref().unwrap_or(text).parse::<jiff::Span>();
+    match span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours())) {
+        Ok(duration) => number::seconds(duration.as_secs_f64()),
+        Err(_) if text.matches(':').count() == 1 => {
+            Err(format!("{text:?} is ambiguous; write hours, minutes and seconds, as in 1:30:00"))
+        }
+        Err(_) => Err(format!("{text:?} is not a number of seconds or a length of time such as 1:30:00")),
     }
 }
 

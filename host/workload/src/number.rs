@@ -21,7 +21,9 @@ pub fn seconds(number: f64) -> Result<Time, String> {
     match number {
         ..0.0 => Err(format!("{number} is negative")),
         0.0..=MAX_SECONDS => Ok(Time::from_seconds(number)),
-        _ => Err(format!("{number:?} is above the limit of 10^11; times are in seconds")),
+        _ => Err(format!(
+            "{number:?} is above the limit of 10^11; times are in seconds unless a mapping gives a unit"
+        )),
     }
 }
 
@@ -44,8 +46,9 @@ pub struct Notation {
 }
 
 impl Notation {
-    pub fn time(self, text: &str) -> Result<Time, String> {
-        seconds(plain(&self.respell(text)?).map_err(|_| format!("{text:?} is not a number of seconds"))?)
+    /// `None` if `text` is no number however it is read.
+    pub fn number(self, text: &str) -> Result<Option<f64>, String> {
+        Ok(self.respell(text)?.parse().ok().filter(|number: &f64| number.is_finite()))
     }
 
     pub fn tasks(self, text: &str) -> Result<u32, String> {
@@ -69,12 +72,12 @@ impl Notation {
                 .flatten()
         };
         match (with(Decimal::Point, '.', ','), with(Decimal::Comma, ',', '.')) {
-            (Some(one), Some(other)) => Err(format!(
-                "{text:?} is ambiguous: {one} or {other}; set decimal = \".\" or \",\" under [workload]"
+            (Some(one), Some(other)) if one != other => Err(format!(
+                "{text:?} is ambiguous: {one} or {other}; set decimal = \".\" or \",\" under [workload] or [nodes]"
             )),
-            (Some(only), None) | (None, Some(only)) => Ok(only.into()),
-            (None, None) if self.decimal.is_some() => {
-                Err(format!("{text:?} is not a number with the decimal mark set under [workload]"))
+            (Some(only), _) | (None, Some(only)) => Ok(only.into()),
+            (None, None) if ungroup(text, '.', ',').or_else(|| ungroup(text, ',', '.')).is_some() => {
+                Err(format!("{text:?} is not a number with the decimal mark that the config sets"))
             }
             (None, None) => Ok(text.into()),
         }

@@ -16,6 +16,8 @@ pub struct Source {
     pub role: Option<Template>,
     /// The fields of a file from `sacct` that has no header.
     pub columns: Option<crate::Columns>,
+    /// Which column holds what, in a CSV file that is not in the project's own format.
+    pub mapping: Option<crate::Mapping>,
     /// Columns of a CSV file that are not resources.
     pub labels: Vec<String>,
     /// The decimal mark of a CSV file, for numbers that could be read either way.

@@ -18,7 +18,7 @@ pub struct Header {
     separator: u8,
 }
 
-/// Finds the first line that has the most of the `known` column names, and at least two.
+/// Finds the first line that has the most of the `known` column names, and at least two if there are several.
 pub fn find_header(head: &[u8], known: &[&str]) -> Option<Header> {
     let lines = head.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
     let candidates =
@@ -32,7 +32,7 @@ pub fn find_header(head: &[u8], known: &[&str]) -> Option<Header> {
             })
         });
     let (missing, header) = candidates.min_by_key(|&(missing, _)| missing)?;
-    (missing + 2 <= known.len()).then_some(header)
+    (missing + known.len().clamp(1, 2) <= known.len()).then_some(header)
 }
 
 /// A table that is read one row at a time.
@@ -78,6 +78,11 @@ impl Table {
         Ok(table)
     }
 
+    /// The start of the file.
+    pub fn head(&self) -> &[u8] {
+        self.input.head()
+    }
+
     /// Calls `each` on every row that holds anything, other than repeats of the header.
     pub fn for_each(mut self, mut each: impl FnMut(&Row) -> Result<(), Problem>) -> Result<(), Problem> {
         let width = self.columns.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
@@ -90,7 +95,7 @@ impl Table {
             }
             if cells < width {
                 let cause = format!("the row has {cells} cells and the header has {width}");
-                return Err(Problem::from(cause).on_line(row.line));
+                return Err(Problem::from(cause).and(&row.other_separator(self.separator)).on_line(row.line));
             }
             if let Some(place) = filled.find(|&place| name(place).is_empty()) {
                 let cause = format!("{:?} stands under no column of the header", row.cell(place));
@@ -154,8 +159,23 @@ impl<'a> Row<'a> {
         place: usize,
         read: impl FnOnce(&'a str) -> Result<T, E>,
     ) -> Result<T, Problem> {
-        read(self.cell(place))
-            .map_err(|cause| Problem::in_cell(self.line, place, &self.columns[place], cause))
+        read(self.cell(place)).map_err(|cause| self.fault(place, cause))
+    }
+
+    /// A fault in the cell at `place`.
+    pub fn fault(&self, place: usize, cause: impl Display) -> Problem {
+        Problem::in_cell(self.line, place, &self.columns[place], cause)
+    }
+
+    /// Advice for a row that is too short because another separator splits it.
+    fn other_separator(&self, used: u8) -> String {
+        let splits = |&other: &u8| {
+            other != used && self.text.bytes().filter(|&byte| byte == other).count() >= self.columns.len() / 2
+        };
+        SEPARATORS.into_iter().find(splits).map_or_else(String::new, |other| {
+            let [used, other] = [used, other].map(char::from);
+            format!("; the separator is ambiguous, as the header has {used:?} and this row has {other:?}")
+        })
     }
 
     /// The same for a column that may be missing and a cell that may be empty.
