@@ -73,8 +73,16 @@ fn day_and_month_are_settled_by_the_file_or_the_config_and_never_guessed() {
 #[test]
 fn every_spelling_of_a_duration_reads_alike() {
     let jobs = |text| format!("id;role;submit;duration;cpus\nj;r;0;{text};1\n");
-    for text in ["91800", "25:30:00", "1-01:30:00", "1 day, 1:30:00", "1 days 01:30:00", "25h30m", "PT25H30M"]
-    {
+    for text in [
+        "91800",
+        "91\u{a0}800,0",
+        "25:30:00",
+        "1-01:30:00",
+        "1 day, 1:30:00",
+        "1 days 01:30:00",
+        "25h30m",
+        "PT25H30M",
+    ] {
         assert_eq!(job_rows("", jobs(text), "")[0]["end"], "91800", "{text}");
     }
     compare("", jobs("25:30"), "").refused(&["column 4 (duration)", "ambiguous"]);
@@ -129,7 +137,7 @@ fn a_plain_node_list_needs_no_mapping_and_joins_the_configs_agents() {
         sandbox.write("nodes", nodes);
         compare_in(&sandbox, "agents = [{ resources = 'cpus:8' }]", jobs, "--nodes nodes --json")
     };
-    let report = run("Name;Count;CPUs;Partition\nrack;2;4;short,long\n").json();
+    let report = run("Name;Count;CPUs;Partition\nrack;2;4;short,long\nTotal;2;4;\n").json();
     assert_eq!(report["variants"][0]["utilization"]["cpus"], 0.5);
     run("name,cpus\na,1\na,1\n").refused(&["nodes:3:", "also on line 2"]);
     run("name,cpus\na,many\n").refused(&["nodes:2: column 2 (cpus)"]);
@@ -168,4 +176,19 @@ fn roles_that_differ_only_in_letter_case_stay_apart_and_get_a_note() {
     );
     assert!(run(["Eng/a", "eng/b"])["notes"][0].as_str().unwrap().contains("\"Eng\" and \"eng\""));
     assert_eq!(run(["a/Web", "b/web"])["notes"], json!([]));
+}
+
+#[test]
+fn times_that_a_spreadsheet_has_mangled_get_a_note() {
+    for (time, word) in [("45352,25", "day numbers"), ("1,71189E+09", "rounded")] {
+        let notes = compare(MAPPING, log(&[[time; 3]]), "--json").json()["notes"].to_string();
+        assert!(notes.contains(word), "{notes}");
+    }
+}
+
+#[test]
+fn a_start_column_gives_the_recorded_waits() {
+    let jobs = "id,role,submit,start,duration,cpus\nj,r,10,1244,1,1\n";
+    let report = compare(super::TWO_CPUS, jobs, "--sorter drf --json").json();
+    assert!(report.to_string().contains("\"mean_wait_s\":1234.0"), "{report}");
 }

@@ -61,6 +61,9 @@ impl Notation {
 
     /// Gives `text` with a decimal point and no mark between thousands; or as it is, if it is no number.
     fn respell(self, text: &str) -> Result<Cow<'_, str>, String> {
+        if let Some(joined) = unspace(text) {
+            return Ok(self.respell(&joined)?.into_owned().into());
+        }
         let point_is_decimal = self.decimal.map_or(self.separator != b';', |mark| mark == Decimal::Point);
         if !text.contains(',') && (point_is_decimal || !text.contains('.')) {
             return Ok(text.into());
@@ -82,6 +85,17 @@ impl Notation {
             (None, None) => Ok(text.into()),
         }
     }
+}
+
+/// `text` without the spaces or apostrophes between its thousands, if it has any.
+fn unspace(text: &str) -> Option<String> {
+    const MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+    let (first, rest) = text.split_once(MARKS)?;
+    let digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
+    let mut groups = rest.split(['.', ',']).next()?.split(MARKS);
+    let grouped =
+        (1..=3).contains(&first.len()) && digits(first) && groups.all(|g| g.len() == 3 && digits(g));
+    grouped.then(|| text.replace(MARKS, ""))
 }
 
 /// `text` written plainly, if it can be a number with these marks.

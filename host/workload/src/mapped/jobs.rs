@@ -87,7 +87,18 @@ pub fn read(
     workload.notes.extend(rounded.map(|line| {
         format!("The submit time on line {line} has an exponent, so a spreadsheet may have rounded the log's times.")
     }));
+    if mapping.submit.unit == TimeUnit::S && looks_like_days(&workload) {
+        let note = "The submit times look like a spreadsheet's day numbers, but were read as seconds. Save them as \
+                    dates, or map their columns with unit = \"d\".";
+        workload.notes.push(note.into());
+    }
     Ok(workload)
+}
+
+/// Spreadsheets count days from 1900, so these are the years 1995 to 2064.
+fn looks_like_days(workload: &Workload) -> bool {
+    let mut times = workload.jobs.iter().map(|job| job.submit.seconds());
+    times.clone().all(|time| (34_700.0..60_000.0).contains(&time)) && times.any(|time| time.fract() != 0.0)
 }
 
 impl<'a> Layout<'a> {

@@ -53,7 +53,7 @@ impl NodeList {
         let (mut nodes, mut lines, mut agents) = (Vec::new(), HashMap::new(), 0);
         table.for_each(|row| {
             let refuse = |cause: String| Problem::from(cause).on_line(row.line);
-            if skip.iter().any(|test| sheet.passes(row, test)) {
+            if is_total(row.cell(name.unwrap_or(0))) || skip.iter().any(|test| sheet.passes(row, test)) {
                 return Ok(());
             }
             let count = read_count(&sheet, row, count)?;
@@ -111,6 +111,13 @@ impl NodeList {
         }
         Ok(list)
     }
+}
+
+/// A spreadsheet's row of sums would otherwise double the cluster.
+fn is_total(name: &str) -> bool {
+    ["total", "totals", "grand total", "sum"]
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(name.trim_end_matches(':')))
 }
 
 fn read_count(sheet: &Sheet, row: &Row, place: Option<usize>) -> Result<Option<u32>, Problem> {
