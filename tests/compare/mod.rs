@@ -3,8 +3,8 @@
 mod arms;
 mod examples;
 mod explain;
-mod generator;
 mod figures;
+mod generator;
 mod html;
 mod mapped;
 mod outputs;

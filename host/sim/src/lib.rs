@@ -21,7 +21,10 @@ mod what_if;
 pub use cluster::Cluster;
 pub use comparison::{Comparison, Outcome, Trial};
 pub use confidence::Interval;
-pub use figures::{Change, Figures, Mover, Movers, NeverStarted, Reading, RoleFigures, Share, Shortfall, SizeFigures, Waits, movers};
+pub use figures::{
+    Change, Figures, Mover, Movers, NeverStarted, Reading, RoleFigures, Share, Shortfall, SizeFigures, Waits,
+    movers,
+};
 pub use plan::{Arm, Overrides, Plan};
 pub use schedule::{Eviction, Fate, Schedule};
 pub use seeds::MAX_SEEDS;

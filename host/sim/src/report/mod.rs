@@ -13,3 +13,10 @@ pub use html::html;
 pub use jobs_csv::jobs_csv;
 pub use json::json;
 pub use text::text;
+
+fn rows_read(workload: &allot_workload::Workload) -> String {
+    let skipped =
+        Vec::from_iter(workload.skipped.iter().map(|(why, rows)| format!("{} ({why})", units::count(rows))));
+    let skipped = if skipped.is_empty() { "none".into() } else { skipped.join(", ") };
+    format!("Read {} and skipped {skipped}.", units::counted(workload.rows(), "row"))
+}

@@ -125,7 +125,9 @@ impl<T: Into<f64>> Table<T> {
             (None, None, None, Some((median, p95)), _) => log_normal(median, p95)?,
             (None, None, None, _, None) if min.and(max).is_some() => Law::Uniform,
             _ => {
-                return Err("give one of: mean; median and p95; min and max; values, with or without weights");
+                return Err(
+                    "give one of: mean; median and p95; min and max; values, with or without weights",
+                );
             }
         };
         let (min, max) = (min.unwrap_or(0.0), max.unwrap_or(f64::MAX));

@@ -37,14 +37,12 @@ const WAITS: [WaitFigure; 5] = [
 pub fn setting(comparison: &Comparison) -> Markup {
     let workload = &comparison.baseline().workload;
     let log = comparison.baseline().config.workload.path.as_ref().and_then(|path| path.file_name());
-    let skipped =
-        Vec::from_iter(workload.skipped.iter().map(|(why, rows)| format!("{} for {why}", count(rows))));
     html! {
         @if let Some(story) = workload.story { p { "This is the built-in example. " (story) } }
         p {
             @if let Some(log) = log { b { bdi { (name(&log.to_string_lossy())) } } ": " }
             (extent(comparison.baseline()))
-            @if !skipped.is_empty() { " Read " (counted(workload.rows(), "row")) " and skipped " (skipped.join(", ")) "." }
+            @if !workload.skipped.is_empty() { " " (crate::report::rows_read(workload)) }
         }
         @if !comparison.notes.is_empty() {
             ul.notes.hint { @for note in &comparison.notes { li { (clip(note, LONGEST_REMARK)) } } }

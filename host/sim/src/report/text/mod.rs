@@ -66,11 +66,8 @@ fn setting(Arm { workload, cluster, config, .. }: &Arm) -> Vec<String> {
         counted(cluster.agents, "agent"),
         total.join(", ")
     )];
-    let skipped: Vec<_> =
-        workload.skipped.iter().map(|(why, rows)| format!("{} for {why}", count(rows))).collect();
-    if config.workload.path.is_some() || !skipped.is_empty() {
-        let skipped = if skipped.is_empty() { "none".into() } else { skipped.join(", ") };
-        lines.push(format!("Read {} and skipped {skipped}.", counted(workload.rows(), "row")));
+    if config.workload.path.is_some() || !workload.skipped.is_empty() {
+        lines.push(super::rows_read(workload));
     }
     lines
 }
