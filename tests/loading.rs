@@ -168,3 +168,31 @@ fn reload_maps_only_what_changed() {
     };
     assert_eq!([reload(1), reload(1), reload(2), reload(1)], [1; 4]);
 }
+
+#[test]
+fn a_path_names_a_plugin_in_the_config_and_on_the_command_line() {
+    let (sandbox, file) = (Sandbox::new(), file_name("mine"));
+    sandbox
+        .write(&mine(), bytes("own-drf"))
+        .write("etc/a.toml", format!("allocator.role_sorter = 'lib/{file}'"));
+    let names = |args: &[&str]| {
+        let report = sandbox.run(&[&["compare", "--json"], args].concat()).json();
+        let arms = report["variants"].as_array().unwrap().iter();
+        arms.map(|arm| (arm["name"].as_str().unwrap().to_owned(), arm["mean_wait_s"].clone()))
+            .collect::<Vec<_>>()
+    };
+    let by_flag = names(&["--sorter", &mine(), "--sorter", "drf"]);
+    assert_eq!((&*by_flag[0].0, &*by_flag[1].0), ("drf", "drf-2"));
+    assert_ne!(by_flag[0].1, by_flag[1].1);
+    assert_eq!(names(&["--config", "etc/a.toml"])[0], by_flag[0]);
+}
+
+#[test]
+fn a_path_to_no_such_plugin_is_refused_with_its_cause() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sorter.so", bytes("own-drf")).write("text.so", "text");
+    sandbox.run(&["compare", "--sorter", "./gone.so"]).refused(&["cannot load ./gone.so"]);
+    sandbox.run(&["compare", "--sorter", "text.so"]).refused(&["text.so", "not a shared library"]);
+    sandbox.write("a.toml", "[allocator]\nvalidators = ['sorter.so']");
+    sandbox.run(&["compare", "--config", "a.toml"]).refused(&["a.toml:2", "is a sorter, not a validator"]);
+}

@@ -1,6 +1,7 @@
 //! A plugin's name with its options.
 
 use std::fmt;
+use std::path::Path;
 
 use allot_loader::Options;
 use serde::de::value::MapAccessDeserializer;
@@ -10,7 +11,7 @@ use serde_json::Value;
 /// A plugin's name with its options: `"drf"`, or `{ name = "drf", exclude = ["gpus"] }`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct PluginChoice {
-    /// Which plugin.
+    /// Which plugin: its name, or its library's path.
     pub name: String,
     /// The table's other keys.
     #[serde(flatten)]
@@ -21,6 +22,20 @@ impl PluginChoice {
     /// The plugin `name`, with no options.
     pub fn named(name: &str) -> Self {
         Self { name: name.into(), options: Options::new() }
+    }
+
+    /// Whether `name` is this plugin's name, or another way to write its path.
+    pub fn is(&self, name: &str) -> bool {
+        let real = |name| allot_loader::is_path(name).then(|| Path::new(name).canonicalize().ok()).flatten();
+        self.name == name || real(name).is_some_and(|path| real(&self.name) == Some(path))
+    }
+
+    /// Makes a path relative to `folder`.
+    pub(crate) fn within(mut self, folder: &Path) -> Self {
+        if allot_loader::is_path(&self.name) {
+            self.name = folder.join(&self.name).to_string_lossy().into_owned();
+        }
+        self
     }
 }
 

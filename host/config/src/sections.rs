@@ -80,7 +80,8 @@ impl Sections {
             variants: _,
         } = self;
         let usual = Settings::default();
-        let or = |choice: Option<_>, name| choice.unwrap_or_else(|| PluginChoice::named(name));
+        let here = |choice: PluginChoice| choice.within(document.folder());
+        let or = |choice: Option<_>, name| choice.map_or_else(|| PluginChoice::named(name), here);
         workload.path = workload.path.map(|path| document.folder().join(path));
         nodes.path = nodes.path.map(|path| document.folder().join(path));
         Config {
@@ -89,9 +90,10 @@ impl Sections {
             framework_sorter: or(allocator.framework_sorter, "drf"),
             fallback_sorter: or(allocator.fallback_sorter, "drf"),
             role_tracker: or(allocator.role_tracker, "role-tree"),
-            validators: allocator
-                .validators
-                .unwrap_or_else(|| vec![PluginChoice::named("standard-validator")]),
+            validators: allocator.validators.map_or_else(
+                || vec![or(None, "standard-validator")],
+                |chain| chain.into_iter().map(here).collect(),
+            ),
             settings: Settings {
                 agent_order: allocator.agent_order.unwrap_or(usual.agent_order),
                 seed: allocator.seed.unwrap_or(usual.seed),

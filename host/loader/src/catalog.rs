@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::env::consts::DLL_EXTENSION;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{fs, io};
 
 use allocator_api::Setup;
@@ -17,6 +17,8 @@ use crate::{Defect, Error, Hint, Kind, MAX_LIBRARY_BYTES, Options, Origin, Plugi
 /// The stock plugins and those of some folders, by name.
 pub struct Catalog {
     slots: BTreeMap<String, Slot>,
+    /// The libraries that have been named by path. Each is read once, so a rebuild cannot change it midway.
+    by_path: Mutex<BTreeMap<String, Vec<Entry>>>,
     log: Logger,
 }
 
@@ -26,6 +28,7 @@ enum Slot {
     File(Entry),
 }
 
+#[derive(Clone)]
 struct Entry {
     info: PluginInfo,
     constructor: Constructor,
@@ -37,7 +40,7 @@ impl Catalog {
     /// A library's own path may stand for a folder. The plugins will write to `log`.
     pub fn open(folders: &[PathBuf], log: &Logger) -> Result<Self, Error> {
         let stock = STOCK.iter().map(|&(name, bytes)| (name.into(), Slot::Stock(bytes, OnceLock::new())));
-        let mut catalog = Self { slots: stock.collect(), log: log.clone() };
+        let mut catalog = Self { slots: stock.collect(), by_path: Mutex::default(), log: log.clone() };
         let mut seen = HashSet::new();
         for folder in folders {
             for path in libraries(folder).map_err(|cause| Error::Folder { path: folder.clone(), cause })? {
@@ -56,38 +59,64 @@ impl Catalog {
         })
     }
 
-    /// A factory for the sorter `name`. It has built one instance, so the plugin accepts these options.
+    /// What is known about the plugin of this kind that `name` stands for.
+    pub fn info(&self, kind: Kind, name: &str) -> Result<PluginInfo, Error> {
+        self.resolve(kind, name).map(|entry| entry.info)
+    }
+
+    /// A factory for the sorter `name`, which may be a library's [path](is_path). It has built one instance, so the
+    /// plugin accepts these options.
     pub fn sorter(&self, name: &str, options: &Options) -> Result<Factory<SorterObject>, Error> {
-        match self.find(name)? {
-            Some(Entry { info, constructor: Constructor::Sorter(new) }) => self.factory(info, *new, options),
-            other => Err(self.missing(Kind::Sorter, name, other)),
+        match self.resolve(Kind::Sorter, name)? {
+            Entry { info, constructor: Constructor::Sorter(new) } => self.factory(&info, new, options),
+            other => Err(self.missing(Kind::Sorter, name, Some(&other))),
         }
     }
 
     /// As [`sorter`](Self::sorter), for a role tracker.
     pub fn role_tracker(&self, name: &str, options: &Options) -> Result<Factory<TrackerObject>, Error> {
-        match self.find(name)? {
-            Some(Entry { info, constructor: Constructor::RoleTracker(new) }) => {
-                self.factory(info, *new, options)
-            }
-            other => Err(self.missing(Kind::RoleTracker, name, other)),
+        match self.resolve(Kind::RoleTracker, name)? {
+            Entry { info, constructor: Constructor::RoleTracker(new) } => self.factory(&info, new, options),
+            other => Err(self.missing(Kind::RoleTracker, name, Some(&other))),
         }
     }
 
     /// As [`sorter`](Self::sorter), for a validator.
     pub fn validator(&self, name: &str, options: &Options) -> Result<Factory<ValidatorObject>, Error> {
-        match self.find(name)? {
-            Some(Entry { info, constructor: Constructor::Validator(new) }) => {
-                self.factory(info, *new, options)
-            }
-            other => Err(self.missing(Kind::Validator, name, other)),
+        match self.resolve(Kind::Validator, name)? {
+            Entry { info, constructor: Constructor::Validator(new) } => self.factory(&info, new, options),
+            other => Err(self.missing(Kind::Validator, name, Some(&other))),
         }
     }
 
+    /// The plugin `name`, of any kind; or a library's only plugin of this kind, or else its first.
+    fn resolve(&self, kind: Kind, name: &str) -> Result<Entry, Error> {
+        if !is_path(name) {
+            return self.find(name)?.cloned().ok_or_else(|| self.missing(kind, name, None));
+        }
+        let mut by_path = self.by_path.lock().unwrap_or_else(PoisonError::into_inner);
+        if !by_path.contains_key(name) {
+            by_path.insert(name.into(), self.read_library(name.as_ref())?);
+        }
+        let (all, path) = (&by_path[name], PathBuf::from(name));
+        match &all.iter().filter(|entry| entry.info.kind == kind).collect::<Vec<_>>()[..] {
+            [] => all.first().cloned().ok_or(Error::Library { path, defect: Defect::NotAPlugin }),
+            [only] => Ok((*only).clone()),
+            several => {
+                let mut names: Vec<_> = several.iter().map(|entry| entry.info.name.clone()).collect();
+                names.sort();
+                Err(Error::Ambiguous { path, kind, names })
+            }
+        }
+    }
+
+    fn read_library(&self, path: &Path) -> Result<Vec<Entry>, Error> {
+        let entries = read(path).and_then(|bytes| self.entries(bytes, &Origin::File(path.into())));
+        entries.map_err(|defect| Error::Library { path: path.into(), defect })
+    }
+
     fn add(&mut self, path: &Path) -> Result<(), Error> {
-        let origin = Origin::File(path.into());
-        let entries = read(path).and_then(|bytes| self.entries(bytes, &origin));
-        for entry in entries.map_err(|defect| Error::Library { path: path.into(), defect })? {
+        for entry in self.read_library(path)? {
             let name = entry.info.name.clone();
             if let Some(Slot::File(first)) = self.slots.insert(name.clone(), Slot::File(entry)) {
                 return Err(Error::Duplicate { name, first: first.info.origin, second: path.into() });
@@ -151,6 +180,11 @@ impl Catalog {
             None => Error::UnknownPlugin { kind, name: name.into(), hint },
         }
     }
+}
+
+/// Whether `name` stands for a library. No plugin's own name has a separator or a dot.
+pub fn is_path(name: &str) -> bool {
+    name.contains(|c| c == '.' || std::path::is_separator(c))
 }
 
 /// The libraries in `folder`, by name. Hidden files are those that editors and half-done copies leave.

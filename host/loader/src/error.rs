@@ -17,6 +17,8 @@ pub enum Error {
     Stock { name: String, defect: Defect },
     #[error("two plugins are named {name:?}, in {first} and in {}; remove or rename one", second.display())]
     Duplicate { name: String, first: Origin, second: PathBuf },
+    #[error("{} has more than one {kind} ({}); add it to plugins.path and give the name", path.display(), names.join(", "))]
+    Ambiguous { path: PathBuf, kind: Kind, names: Vec<String> },
     #[error("no {kind} named {name:?}{hint}")]
     UnknownPlugin { kind: Kind, name: String, hint: Hint },
     #[error("{name:?} is a {found}, not a {wanted}{hint}")]

@@ -7,7 +7,7 @@ mod image;
 mod info;
 mod library;
 
-pub use catalog::Catalog;
+pub use catalog::{Catalog, is_path};
 pub use error::{Defect, Error};
 pub use hint::Hint;
 pub use info::{Kind, OptionInfo, Origin, PluginInfo};

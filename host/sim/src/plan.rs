@@ -83,9 +83,10 @@ impl Plan {
         };
         for name in sorters {
             let mut config = config.clone();
-            if config.role_sorter.name != name {
+            if !config.role_sorter.is(&name) {
                 config.role_sorter = PluginChoice::named(&name);
             }
+            let name = config.policy(&catalog)?.role_sorter.name().into();
             plan.add(name, overrides.apply(config), catalog.clone(), &mut shelf)?;
         }
         for (name, variant) in variants {

@@ -63,7 +63,7 @@ pub fn shift(role: &Mover) -> Markup {
 
 fn policy(Run { arm, .. }: &Run) -> String {
     let sorter = &arm.config.role_sorter.name;
-    let plugin = arm.catalog.plugins().find(|plugin| plugin.name == *sorter);
-    let about = clip(plugin.map_or("", |plugin| plugin.about.trim_end_matches('.')), LONGEST_REMARK);
+    let plugin = arm.catalog.info(allot_loader::Kind::Sorter, sorter).ok();
+    let about = clip(plugin.as_ref().map_or("", |plugin| plugin.about.trim_end_matches('.')), LONGEST_REMARK);
     if *sorter == arm.name { format!("{about}.") } else { format!("Sorter {}. {about}.", name(sorter)) }
 }

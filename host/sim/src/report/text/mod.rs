@@ -50,7 +50,7 @@ fn introduction(comparison: &Comparison) -> Vec<String> {
         "Each column replays that day under another rule for who goes next:".into(),
     ];
     for Trial { arm, .. } in &comparison.trials {
-        let sorter = arm.catalog.plugins().find(|plugin| plugin.name == arm.config.role_sorter.name);
+        let sorter = arm.catalog.info(allot_loader::Kind::Sorter, &arm.config.role_sorter.name).ok();
         lines.extend(sorter.map(|sorter| format!("  {:8} {}", arm.name, sorter.about)));
     }
     lines.push(String::new());
