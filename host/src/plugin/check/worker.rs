@@ -1,0 +1,112 @@
+//! The child process, which alone runs a plugin's code.
+
+use std::io::{self, Write};
+
+use allot_engine::Policy;
+use allot_loader::{Catalog, Hint, Kind, Options, Origin, PluginInfo, is_path};
+use allot_testkit::conformance::Subject;
+use allot_testkit::{cost, fairness};
+use anyhow::{bail, ensure};
+use serde_json::{Value, to_value};
+
+use super::protocol::{Event, Found, MARK, Order, Stage, Task, Test};
+
+pub fn run(log: &slog::Logger) -> anyhow::Result<()> {
+    let mut line = String::new();
+    io::stdin().read_line(&mut line)?;
+    let order = serde_json::from_str(&line)?;
+    // The input ends when the parent does, and a plugin that hangs must not spin on alone.
+    std::thread::spawn(|| {
+        _ = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(1)
+    });
+    #[cfg(target_os = "linux")]
+    limit_resources();
+    tell(&Event::Finished(carry_out(order, log).map_err(|error| format!("{error:#}"))));
+    Ok(())
+}
+
+/// Keeps a runaway plugin from filling the machine's memory, and shrinking a crash from filling its disk with cores.
+#[cfg(target_os = "linux")]
+fn limit_resources() {
+    use rustix::process::{Resource, Rlimit, setrlimit};
+
+    for (resource, most) in [(Resource::Data, 4 << 30), (Resource::Core, 0)] {
+        // This fails only where a stricter limit is in force.
+        _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+    }
+}
+
+fn tell(event: &Event) {
+    if let Ok(json) = serde_json::to_string(event) {
+        // The plugin may have left a line open.
+        _ = io::stdout().write_all(format!("\n{MARK}{json}\n").as_bytes());
+    }
+}
+
+fn enter(stage: Stage) {
+    tell(&Event::Entering(stage));
+}
+
+fn carry_out(order: Order, log: &slog::Logger) -> anyhow::Result<Value> {
+    let catalog = Catalog::open(&order.folders, log)?;
+    match order.task {
+        Task::Find { target } => Ok(to_value(find(&catalog, &target)?)?),
+        Task::Try { plugin, options, seed, test } => {
+            enter(Stage::Building);
+            perform(test, &subject(&catalog, &plugin, &options)?, seed)
+        }
+    }
+}
+
+fn find(catalog: &Catalog, target: &str) -> anyhow::Result<Vec<Found>> {
+    let wanted = |plugin: &&PluginInfo| {
+        if is_path(target) { plugin.origin != Origin::Stock } else { plugin.name == target }
+    };
+    let found = |plugin: &PluginInfo| Found {
+        name: plugin.name.clone(),
+        kind: plugin.kind,
+        version: plugin.version.clone(),
+        origin: plugin.origin.to_string(),
+        options: plugin.options.iter().map(|option| option.name.clone()).collect(),
+    };
+    let plugins: Vec<_> = catalog.plugins().filter(wanted).map(found).collect();
+    let hint = Hint::new(target, catalog.plugins().map(|plugin| plugin.name.as_str()));
+    ensure!(!plugins.is_empty() || is_path(target), "no plugin named {target:?}{hint}");
+    Ok(plugins)
+}
+
+fn subject(catalog: &Catalog, plugin: &Found, options: &Options) -> Result<Subject, allot_loader::Error> {
+    match plugin.kind {
+        Kind::Sorter => catalog.sorter(&plugin.name, options).map(Subject::Sorter),
+        Kind::RoleTracker => catalog.role_tracker(&plugin.name, options).map(Subject::RoleTracker),
+        Kind::Validator => catalog.validator(&plugin.name, options).map(Subject::Validator),
+    }
+}
+
+fn perform(test: Test, subject: &Subject, seed: u64) -> anyhow::Result<Value> {
+    Ok(match test {
+        Test::Suite => to_value(subject.check(seed, |&case| enter(Stage::Case(case))))?,
+        Test::Case(case) => {
+            enter(Stage::Case(case));
+            to_value(subject.rerun(&case))?
+        }
+        Test::Cost { roles } => {
+            enter(Stage::Measuring);
+            to_value(cost::measure(|policy| seat(subject.clone(), policy), roles, seed)?)?
+        }
+        Test::Fairness => {
+            let Subject::Sorter(sorter) = subject else { bail!("only a sorter can be fair") };
+            enter(Stage::Measuring);
+            to_value(fairness::measure(sorter, seed)?)?
+        }
+    })
+}
+
+fn seat(subject: Subject, policy: &mut Policy) {
+    match subject {
+        Subject::Sorter(sorter) => policy.role_sorter = sorter,
+        Subject::RoleTracker(tracker) => policy.role_tracker = tracker,
+        Subject::Validator(validator) => policy.validators.push(validator),
+    }
+}

@@ -1,0 +1,84 @@
+//! Who sits where in a scenario: the author's plugins, and stand-ins for the rest.
+
+use allocator_api::{
+    Cluster, Error, Hierarchy, Keyed, Node, Plugin, ResourceValidator, RoleTracker, Setup, SortKey, Sorter,
+    Tracked,
+};
+use allot_engine::{Policy, Settings};
+use serde_json::{Value, json};
+
+use super::Scenario;
+use crate::factory;
+
+impl Scenario {
+    /// Orders the roles with `P`, given these options.
+    #[track_caller]
+    pub fn sorter<P: Plugin + Sorter>(mut self, options: Value) -> Self {
+        self.policy.role_sorter = factory::sorter::<P>(options);
+        self.settings(|_| {})
+    }
+
+    /// Nests the roles with `P`, given these options.
+    #[track_caller]
+    pub fn role_tracker<P: Plugin + RoleTracker>(mut self, options: Value) -> Self {
+        self.policy.role_tracker = factory::role_tracker::<P>(options);
+        self.settings(|_| {})
+    }
+
+    /// Judges requests with `P`, given these options, after the validators that are there already.
+    #[track_caller]
+    pub fn validator<P: Plugin + ResourceValidator>(mut self, options: Value) -> Self {
+        self.policy.validators.push(factory::validator::<P>(options));
+        self.settings(|_| {})
+    }
+
+    /// Changes the engine's settings: `.settings(|settings| settings.seed = 7)`.
+    #[track_caller]
+    pub fn settings(self, change: impl FnOnce(&mut Settings)) -> Self {
+        assert!(!self.begun, "choose plugins and settings right after Scenario::new");
+        let mut settings = self.engine.settings().clone();
+        change(&mut settings);
+        Self::start(self.first_agent, settings, self.policy)
+    }
+}
+
+/// A policy with none of the author's plugins in it.
+pub fn stand_ins() -> Policy {
+    let sorter = factory::sorter::<Keyed<StandIn>>(json!({}));
+    Policy {
+        role_sorter: sorter.clone(),
+        framework_sorter: sorter.clone(),
+        fallback_sorter: sorter,
+        role_tracker: factory::role_tracker::<Tracked<StandIn>>(json!({})),
+        validators: Vec::new(),
+    }
+}
+
+/// Does what the stock plugins do by default, which the kit cannot link.
+struct StandIn;
+
+impl Plugin for StandIn {
+    const NAME: &str = "stand-in";
+
+    fn new(_: &Setup) -> Result<Self, Error> {
+        Ok(Self)
+    }
+}
+
+impl SortKey for StandIn {
+    type Key = f64;
+    type State = ();
+
+    const READS_DEMAND: bool = false;
+
+    fn key(&self, node: &Node, _: &(), cluster: &Cluster) -> f64 {
+        let shares = node.held.iter().map(|(resource, held)| held.share_of(cluster.total.get(resource)));
+        shares.fold(0.0, f64::max) / node.weight
+    }
+}
+
+impl Hierarchy for StandIn {
+    fn parent(&self, role: &str) -> Option<String> {
+        role.rsplit_once('/').map(|(parent, _)| parent.into())
+    }
+}
