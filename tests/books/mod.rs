@@ -1,6 +1,6 @@
 //! Random calls to an engine with each stock sorter. After every call the books must add up.
 
-mod snapshot;
+pub mod snapshot;
 
 use std::collections::BTreeMap;
 

@@ -6,6 +6,7 @@ use allocator_api::Cluster;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 
+use crate::answers::clip;
 use crate::{Fault, Seat};
 
 /// The most faults kept for a front end that does not collect them. All are counted.
@@ -26,7 +27,7 @@ impl Context {
 
     #[cold]
     pub fn record(&mut self, seat: Seat, plugin: &str, message: String) -> Fault {
-        let fault = Fault { seat, plugin: plugin.into(), message };
+        let fault = Fault { seat, plugin: plugin.into(), message: clip(&message) };
         *self.fault_counts.entry(plugin.into()).or_default() += 1;
         if self.faults.len() < MAX_FAULTS {
             self.faults.push(fault.clone());

@@ -5,6 +5,7 @@
 
 mod agents;
 mod amounts;
+mod answers;
 mod bundle;
 mod charges;
 mod context;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use allocator_api::abi::{SorterObject, TrackerObject, ValidatorObject};
 
+use crate::answers::clip;
+
 /// Builds instances of one plugin, with its options.
 pub struct Factory<T> {
     name: Arc<str>,
@@ -24,7 +26,7 @@ impl<T> Factory<T> {
 
     /// A new instance, or the plugin's complaint.
     pub fn build(&self) -> Result<T, String> {
-        (self.build)()
+        (self.build)().map_err(|complaint| clip(&complaint))
     }
 }
 

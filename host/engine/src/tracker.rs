@@ -4,6 +4,7 @@ use allocator_api::abi::{Outcome, TrackerObject};
 use allocator_api::{Quantity, RoleId, RoleReport, Usage};
 use smallvec::SmallVec;
 
+use crate::answers::check_report;
 use crate::context::{Context, answer};
 use crate::roles::Role;
 use crate::{Engine, Factory, Fault, Seat};
@@ -54,7 +55,10 @@ impl Engine {
     }
 
     pub(crate) fn tracked_report(&mut self, role: RoleId) -> Result<RoleReport, Fault> {
-        self.ask_tracker(|tracker| tracker.report(role))
+        let report = self.ask_tracker(|tracker| tracker.report(role))?;
+        check_report(&report, |name| self.framework_ids.contains_key(name))
+            .map_err(|message| self.tracker.fail(&mut self.context, message))?;
+        Ok(report)
     }
 
     fn ask_tracker<T>(&mut self, call: impl FnOnce(&mut TrackerObject) -> Outcome<T>) -> Result<T, Fault> {

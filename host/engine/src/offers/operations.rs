@@ -4,6 +4,7 @@ use abi_stable::std_types::{RResult, RString};
 use allocator_api::abi::{Outcome, ValidatorObject};
 use allocator_api::{Asker, Conversion, Operation, Party, Request, Resource, Resources, RoleId};
 
+use crate::answers::{clip, is_possible};
 use crate::bundle::Bundle;
 use crate::charges::Use;
 use crate::context::{Context, answer};
@@ -33,7 +34,7 @@ impl Validator {
         let verdict = validator.and_then(|validator| answer(call(self.instance.insert(validator))));
         let verdict = verdict.map_err(|message| self.fail(context, message))?.into_result();
         verdict
-            .map_err(|reason| Error::Refused { validator: self.factory.name().into(), reason: reason.into() })
+            .map_err(|reason| Error::Refused { validator: self.factory.name().into(), reason: clip(&reason) })
     }
 
     #[cold]
@@ -168,6 +169,10 @@ fn implied(
     for validator in validators {
         let mut own =
             validator.judge(context, |validator| validator.check_operation(asker, request))?.into_vec();
+        if own.len() > Resources::MAX_ENTRIES {
+            let problem = format!("gave {} conversions, more than {}", own.len(), Resources::MAX_ENTRIES);
+            return Err(validator.fail(context, problem).into());
+        }
         if let Some(Conversion { from, to }) = own.iter().find(|conversion| !conserves(conversion)) {
             return Err(validator.fail(context, format!("would turn {from} into {to}")).into());
         }
@@ -202,5 +207,9 @@ fn stated(operation: &Operation) -> Result<Vec<Conversion>> {
 fn conserves(Conversion { from, to }: &Conversion) -> bool {
     let fixed =
         |resource: &Resource| resource.reservation().filter(|reservation| !reservation.dynamic).cloned();
-    from.name == to.name && from.value == to.value && fixed(from) == fixed(to)
+    // Converting a negative amount would make one kind of resource out of nothing.
+    from.value.scalar().is_none_or(is_possible)
+        && from.name == to.name
+        && from.value == to.value
+        && fixed(from) == fixed(to)
 }

@@ -6,6 +6,7 @@ use allocator_api::abi::SorterObject;
 use allocator_api::{Facts, Gauge, Needs, NodeId};
 
 use super::Ranking;
+use crate::answers::{MAX_SAVED_BYTES, check_gauges, clip};
 use crate::context::{Context, answer};
 use crate::{Factory, Fault, Seat};
 
@@ -63,14 +64,19 @@ impl<T: Copy + Default> Ranking<T> {
     /// A new instance that has been told all the facts.
     pub(super) fn start(
         &self,
-        context: &Context,
+        context: &mut Context,
         factory: &Factory<SorterObject>,
         saved: &[u8],
     ) -> Result<SorterObject, String> {
         let mut sorter = factory.build()?;
         answer(sorter.needs())?;
-        if !saved.is_empty() && !answer(sorter.restore(saved.into())).is_ok_and(|restored| restored.is_ok()) {
-            return self.start(context, factory, &[]);
+        if !saved.is_empty() {
+            // Declining a memory is no fault, but a panic is. Either way a fresh instance may well work.
+            let restored = answer(sorter.restore(saved.into()))
+                .map_err(|message| context.record(self.source.seat, factory.name(), message));
+            if !restored.is_ok_and(|restored| restored.is_ok()) {
+                return self.start(context, factory, &[]);
+            }
         }
         let facts = Facts::new(&context.cluster, &self.nodes);
         let mut nodes: Vec<_> =
@@ -109,7 +115,13 @@ impl<T: Copy + Default> Ranking<T> {
     /// The sorter's memory; empty if it has none.
     pub fn save(&mut self, context: &mut Context) -> Vec<u8> {
         self.flush(context);
-        self.tell(context, |sorter, facts| answer(sorter.save(facts))).map(Vec::from).unwrap_or_default()
+        let save = |sorter: &mut SorterObject, facts: &Facts| match answer(sorter.save(facts))? {
+            saved if saved.len() > MAX_SAVED_BYTES => {
+                Err(format!("saved more than {} MiB", MAX_SAVED_BYTES >> 20))
+            }
+            saved => Ok(saved.into_vec()),
+        };
+        self.tell(context, save).unwrap_or_default()
     }
 
     /// The first half of a swap, which may fail and changes nothing. A plugin of the same name inherits the memory.
@@ -121,7 +133,7 @@ impl<T: Copy + Default> Ranking<T> {
         sorter.transpose().map_err(|message| Fault {
             seat: source.seat,
             plugin: source.chosen.name().into(),
-            message,
+            message: clip(&message),
         })
     }
 
@@ -140,7 +152,8 @@ impl<T: Copy + Default> Ranking<T> {
         let saved = if self.source.needs.history { self.save(context) } else { Vec::new() };
         let (standing, chance) = (self.standing, context.chance.clone());
         let factory = if standing == Standing::Chosen { &self.source.chosen } else { &self.source.fallback };
-        let copy = self.sorter.as_ref().and_then(|_| self.start(context, factory, &saved).ok());
+        let copy = self.sorter.as_ref().map(|_| self.start(context, factory, &saved));
+        let copy = copy.and_then(|copy| copy.map_err(|message| self.fall_back(context, message)).ok());
         let Some(copy) = copy else { return look(self, context) };
         let (live, unheard) = (self.sorter.replace(copy), std::mem::take(&mut self.changed));
         let seen = look(self, context);
@@ -156,21 +169,24 @@ impl<T: Copy + Default> Ranking<T> {
     pub fn explain(&mut self, context: &mut Context, node: NodeId) -> String {
         self.flush(context);
         self.tell(context, |sorter, facts| answer(sorter.explain(facts, node)))
-            .map(String::from)
+            .map(|words| clip(&words))
             .unwrap_or_default()
     }
 
-    /// The sorter's gauges, each about the root or a node that is there.
+    /// The sorter's gauges, each about the root or a node that is there. One with no finite value is left out.
     pub fn gauges(&mut self, context: &mut Context) -> Vec<Gauge> {
         self.flush(context);
-        let gauges = self
+        let mut gauges = self
             .tell(context, |sorter, facts| answer(sorter.gauges(facts)))
             .map(Vec::from)
             .unwrap_or_default();
         let known =
             |node: NodeId| node == NodeId::ROOT || self.marks.get(node.index()).is_some_and(|mark| mark.live);
-        let Some(stray) = gauges.iter().find(|gauge| !known(gauge.node)) else { return gauges };
-        self.fall_back(context, format!("gauge {:?} is about unknown node {}", stray.name, stray.node.0));
-        Vec::new()
+        if let Err(message) = check_gauges(&gauges, self.len(), known) {
+            self.fall_back(context, message);
+            return Vec::new();
+        }
+        gauges.retain(|gauge| gauge.value.is_finite());
+        gauges
     }
 }

@@ -94,7 +94,12 @@ impl<T: Copy + Default> Ranking<T> {
         }
         let Some(node) = answer(sorter.next(&facts))?.into_option() else {
             progress.from = From::Nowhere;
-            return if progress.due == 0 { Ok(None) } else { Err(Some(omitted(progress.due))) };
+            let missed = |scope: &Scope| {
+                scope.lanes.meet(facts[scope.node].lanes)
+                    && self.marks[scope.node.index()].given != progress.number
+            };
+            let left = progress.due.max(progress.scopes.iter().any(missed).into());
+            return if left == 0 { Ok(None) } else { Err(Some(omitted(left))) };
         };
         let mark = self.marks.get_mut(node.index()).filter(|mark| mark.live);
         let mark = mark.ok_or_else(|| format!("gave node {}, which is unknown", node.0))?;
