@@ -7,10 +7,13 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 /// One build serves every test. It shares the stock plugins' target folder, and so their compiled dependencies.
-static BUILT: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+static BUILT: LazyLock<Vec<PathBuf>> = LazyLock::new(|| build("plugins", &[]));
+
+/// Builds the workspace `tests/FOLDER`, and returns the files that it makes.
+pub fn build(folder: &str, flags: &[&str]) -> Vec<PathBuf> {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("plugins");
     let output = Command::new(env!("CARGO"))
-        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/plugins"))
+        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests").join(folder))
         .args([
             "build",
             "--release",
@@ -18,6 +21,7 @@ static BUILT: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
             "--target=host-tuple",
             "--message-format=json-render-diagnostics",
         ])
+        .args(flags)
         .env("CARGO_TARGET_DIR", &target)
         .env("CARGO_BUILD_BUILD_DIR", &target)
         .output()
@@ -25,7 +29,7 @@ static BUILT: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
     messages.filter_map(|message| message.unwrap()["filenames"][0].as_str().map(PathBuf::from)).collect()
-});
+}
 
 /// What this system calls the library `name`.
 pub fn file_name(name: &str) -> String {

@@ -3,7 +3,9 @@
 mod books;
 mod compare;
 mod config;
+mod containment;
 mod frame;
+mod frozen;
 mod libraries;
 mod loading;
 mod replay;
