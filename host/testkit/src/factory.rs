@@ -1,0 +1,41 @@
+//! Builds a plugin that is linked in, behind the guard that a loaded one has.
+
+use allocator_api::abi::{Constructor, Descriptor, Outcome, SorterObject, TrackerObject, ValidatorObject};
+use allocator_api::{Plugin, ResourceValidator, RoleTracker, Setup, Sorter, slog};
+use allot_engine::Factory;
+use serde_json::Value;
+
+#[track_caller]
+pub fn sorter<P: Plugin + Sorter>(options: Value) -> Factory<SorterObject> {
+    let Constructor::Sorter(new) = Descriptor::sorter::<P>("").constructor else { unreachable!() };
+    factory::<P, _>(new, options)
+}
+
+#[track_caller]
+pub fn role_tracker<P: Plugin + RoleTracker>(options: Value) -> Factory<TrackerObject> {
+    let Constructor::RoleTracker(new) = Descriptor::role_tracker::<P>("").constructor else { unreachable!() };
+    factory::<P, _>(new, options)
+}
+
+#[track_caller]
+pub fn validator<P: Plugin + ResourceValidator>(options: Value) -> Factory<ValidatorObject> {
+    let Constructor::Validator(new) = Descriptor::validator::<P>("").constructor else { unreachable!() };
+    factory::<P, _>(new, options)
+}
+
+/// Panics on options that the host would refuse.
+#[track_caller]
+fn factory<P: Plugin, T: 'static>(new: extern "C" fn(&Setup) -> Outcome<T>, options: Value) -> Factory<T> {
+    let Value::Object(options) = options else { panic!("options must be a JSON object, not {options}") };
+    for key in options.keys() {
+        assert!(
+            P::OPTIONS.iter().any(|(name, _)| name == key),
+            "{} lists no option {key:?} in OPTIONS",
+            P::NAME
+        );
+    }
+    Factory::new(P::NAME, move || {
+        let setup = Setup::new(&options, slog::Logger::root(slog::Discard, slog::o!()));
+        new(&setup).into_result().map_err(String::from)
+    })
+}

@@ -1,0 +1,58 @@
+//! Tests for a plugin's own crate.
+//!
+//! [`check_sorter`], [`check_role_tracker`] and [`check_validator`] run the suite of `allot plugin check`, and a
+//! [`Scenario`] drives the real engine. A failed check prints a shrunk case. With `ALLOT_CASE` set to that case, only
+//! it runs; `ALLOT_SEED` draws other cases.
+
+pub mod conformance;
+pub mod cost;
+pub mod fairness;
+mod factory;
+mod scenario;
+
+use std::env;
+
+use allocator_api::{Plugin, ResourceValidator, RoleTracker, Sorter};
+pub use scenario::{JobSpec, Scenario};
+use serde_json::Value;
+pub use serde_json::json;
+
+use conformance::{Case, DEFAULT_SEED, Subject};
+
+/// Holds a sorter with these options to every rule.
+///
+/// # Panics
+/// With the shrunk case of each rule that it breaks.
+#[track_caller]
+pub fn check_sorter<P: Plugin + Sorter>(options: Value) {
+    check(P::NAME, &Subject::Sorter(factory::sorter::<P>(options)));
+}
+
+/// As [`check_sorter`], for a role tracker.
+#[track_caller]
+pub fn check_role_tracker<P: Plugin + RoleTracker>(options: Value) {
+    check(P::NAME, &Subject::RoleTracker(factory::role_tracker::<P>(options)));
+}
+
+/// As [`check_sorter`], for a validator.
+#[track_caller]
+pub fn check_validator<P: Plugin + ResourceValidator>(options: Value) {
+    check(P::NAME, &Subject::Validator(factory::validator::<P>(options)));
+}
+
+#[track_caller]
+fn check(name: &str, subject: &Subject) {
+    let seed = env::var("ALLOT_SEED").map_or(DEFAULT_SEED, |seed| seed.parse().expect("ALLOT_SEED must be a number"));
+    let case = env::var("ALLOT_CASE").ok().map(|case| case.parse::<Case>().expect("ALLOT_CASE must be a case"));
+    // A crate may test plugins of several kinds, and the case is for one of them.
+    let report = match case.filter(|case| case.kind() == subject.kind()) {
+        Some(case) => subject.rerun(&case),
+        None => subject.check(seed, |_| {}),
+    };
+    let failures = report.rules.iter().filter_map(|rule| {
+        let (failure, about) = (rule.failure.as_ref()?, &rule.about);
+        let again = format!("To run it again: ALLOT_CASE={} cargo test", failure.case);
+        Some(format!("{name} breaks {} ({about}):\n{failure}\n{again}", rule.rule))
+    });
+    assert!(report.passed(), "{}", failures.collect::<Vec<_>>().join("\n\n"));
+}
