@@ -1,13 +1,16 @@
 //! Tests that drive the binary. They are one target, since each target costs a link.
 
 mod books;
+mod check;
 mod compare;
 mod config;
+mod conformance;
 mod containment;
 mod frame;
 mod frozen;
 mod libraries;
 mod loading;
+mod new;
 mod replay;
 mod sandbox;
 mod scenarios;
