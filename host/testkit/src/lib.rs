@@ -6,8 +6,8 @@
 
 pub mod conformance;
 pub mod cost;
-pub mod fairness;
 mod factory;
+pub mod fairness;
 mod scenario;
 
 use std::env;
@@ -42,8 +42,10 @@ pub fn check_validator<P: Plugin + ResourceValidator>(options: Value) {
 
 #[track_caller]
 fn check(name: &str, subject: &Subject) {
-    let seed = env::var("ALLOT_SEED").map_or(DEFAULT_SEED, |seed| seed.parse().expect("ALLOT_SEED must be a number"));
-    let case = env::var("ALLOT_CASE").ok().map(|case| case.parse::<Case>().expect("ALLOT_CASE must be a case"));
+    let seed = env::var("ALLOT_SEED")
+        .map_or(DEFAULT_SEED, |seed| seed.parse().expect("ALLOT_SEED must be a number"));
+    let case =
+        env::var("ALLOT_CASE").ok().map(|case| case.parse::<Case>().expect("ALLOT_CASE must be a case"));
     // A crate may test plugins of several kinds, and the case is for one of them.
     let report = match case.filter(|case| case.kind() == subject.kind()) {
         Some(case) => subject.rerun(&case),
@@ -55,4 +57,33 @@ fn check(name: &str, subject: &Subject) {
         Some(format!("{name} breaks {} ({about}):\n{failure}\n{again}", rule.rule))
     });
     assert!(report.passed(), "{}", failures.collect::<Vec<_>>().join("\n\n"));
+}
+
+#[cfg(test)]
+mod tests {
+    use allocator_api::{Error, Hierarchy, Setup, Tracked};
+
+    use super::*;
+
+    struct OwnParent;
+
+    impl Plugin for OwnParent {
+        const NAME: &str = "own-parent";
+
+        fn new(_: &Setup) -> Result<Self, Error> {
+            Ok(Self)
+        }
+    }
+
+    impl Hierarchy for OwnParent {
+        fn parent(&self, role: &str) -> Option<String> {
+            Some(role.into())
+        }
+    }
+
+    #[test]
+    #[should_panic(expected = "ALLOT_CASE=role-tracker.valid-parents.")]
+    fn a_failed_check_panics_with_a_case_to_run_again() {
+        check_role_tracker::<Tracked<OwnParent>>(json!({}));
+    }
 }

@@ -1,0 +1,113 @@
+//! Each rule of the conformance suite catches its fault, and none troubles a sound plugin.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::libraries;
+use crate::sandbox::Sandbox;
+
+/// The options of a fault, and a rule that it must break.
+const SORTER_FAULTS: &[(&str, &str)] = &[
+    ("fault=panic", "no-panic"),
+    ("fault=omit", "each-once"),
+    ("fault=repeat", "each-once"),
+    ("fault=unknown", "each-once"),
+    ("fault=ineligible", "each-once"),
+    ("fault=endless", "each-once"),
+    ("fault=leftovers", "abandoned-walks"),
+    ("fault=unconfined", "confined-walks"),
+    ("fault=ghost", "rejoining"),
+    ("fault=whim", "repeatable"),
+    ("fault=scope-bound", "scopes-filter"),
+    ("fault=modest by=wait", "needs"),
+    ("fault=modest by=lot", "needs"),
+    ("fault=modest by=peak", "needs"),
+    ("fault=stale by=wait", "up-to-date"),
+    ("fault=shy", "looking"),
+    ("fault=stray-gauge", "gauges"),
+    ("fault=nan-gauge", "gauges"),
+    ("fault=forget by=peak", "save-restore"),
+    ("fault=no-restore by=peak", "save-restore"),
+];
+const TRACKER_FAULTS: &[(&str, &str)] = &[
+    ("fault=panic", "no-panic"),
+    ("fault=cycle", "valid-parents"),
+    ("fault=bad-name", "valid-parents"),
+    ("fault=endless", "valid-parents"),
+    ("fault=drift", "stable-parents"),
+    ("fault=shallow", "totals"),
+    ("fault=cling", "frameworks"),
+    ("fault=ghost", "removal"),
+];
+const VALIDATOR_FAULTS: &[(&str, &str)] = &[
+    ("fault=panic", "no-panic"),
+    ("fault=whim", "repeatable"),
+    ("fault=mute", "reasons"),
+    ("fault=mint", "conserves"),
+    ("fault=overdraw", "from-the-offer"),
+];
+
+/// Checks one plugin of the library `faulty`. Returns whether it passed, and its rules.
+fn check(plugin: &str, options: &str, more: &[&str]) -> (bool, Vec<Value>) {
+    let (sandbox, path) = (Sandbox::new(), format!("./{}", libraries::file_name("faulty")));
+    sandbox.write(&path, libraries::bytes("faulty"));
+    let mut args = vec!["plugin", "check", &path, "--only", plugin, "--json"];
+    args.extend(
+        options.split_whitespace().flat_map(|option| ["--option", option]).chain(more.iter().copied()),
+    );
+    let run = sandbox.run(&args);
+    let outcomes: Value = serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{run:?}"));
+    (run.status == Some(0), outcomes[0]["rules"].as_array().unwrap().clone())
+}
+
+fn catches(plugin: &str, faults: &[(&str, &str)]) {
+    for (options, expected) in faults {
+        let (passed, rules) = check(plugin, options, &[]);
+        let failure = &rules.iter().find(|rule| rule["rule"] == *expected).unwrap()["failure"];
+        assert!(!passed && !failure.is_null(), "{options} did not break {expected}: {rules:#?}");
+        assert!(failure["steps"].as_array().unwrap().len() <= 8, "{options} was not shrunk: {failure:#}");
+
+        let case = ["--case", failure["case"].as_str().unwrap()];
+        let (_, again) = check(plugin, options, &case);
+        assert_eq!(again[0]["failure"]["steps"], failure["steps"], "{options}");
+
+        let all: BTreeSet<_> = rules.iter().map(|rule| rule["rule"].as_str().unwrap()).collect();
+        assert_eq!(all, faults.iter().map(|fault| fault.1).collect(), "each rule needs a fault");
+    }
+}
+
+#[test]
+fn each_sorter_rule_catches_its_fault_in_a_short_case_that_runs_again() {
+    catches("faulty-sorter", SORTER_FAULTS);
+}
+
+#[test]
+fn each_tracker_rule_catches_its_fault_in_a_short_case_that_runs_again() {
+    catches("faulty-tracker", TRACKER_FAULTS);
+}
+
+#[test]
+fn each_validator_rule_catches_its_fault_in_a_short_case_that_runs_again() {
+    catches("faulty-validator", VALIDATOR_FAULTS);
+}
+
+#[test]
+fn plugins_that_remember_age_draw_or_read_attributes_pass() {
+    let sorters = ["", "by=peak", "by=wait", "by=lot", "by=priority"].map(|by| ("faulty-sorter", by));
+    for (plugin, options) in sorters.into_iter().chain([("faulty-tracker", ""), ("faulty-validator", "")]) {
+        let (passed, rules) = check(plugin, options, &[]);
+        assert!(passed, "{plugin} {options}: {rules:#?}");
+    }
+}
+
+#[test]
+fn every_stock_plugin_passes() {
+    let sandbox = Sandbox::new();
+    let plugins = sandbox.run(&["plugin", "list", "--json"]).json();
+    assert!(plugins.as_array().unwrap().len() >= 7);
+    for plugin in plugins.as_array().unwrap() {
+        let run = sandbox.run(&["plugin", "check", plugin["name"].as_str().unwrap()]);
+        assert_eq!(run.status, Some(0), "{}{}", run.stdout, run.stderr);
+    }
+}
