@@ -1,5 +1,6 @@
-//! `allot plugin check` as a command. The suite's rules are tested in `conformance.rs`.
+//! `allot plugin check` as a command, and scenarios. The suite's rules are tested in `conformance.rs`.
 
+use allot_testkit::{JobSpec, Scenario};
 use serde_json::{Value, json};
 
 use crate::libraries;
@@ -96,4 +97,17 @@ fn a_file_that_is_no_plugin_is_named() {
 fn a_wrong_name_or_option_gets_a_suggestion() {
     check(&Sandbox::new(), &["dfr"]).refused(&["did you mean \"drf\""]);
     check(&Sandbox::new(), &["drf", "--option", "exclud=[]"]).refused(&["did you mean \"exclude\""]);
+}
+
+#[test]
+fn a_scenario_follows_shares_weights_and_quota() {
+    let mut cluster = Scenario::new("cpus:4");
+    cluster.submit("a1", "eng/ml", JobSpec::new("cpus:1").count(2)).submit("b1", "ops", "cpus:1");
+    assert_eq!(cluster.place(), ["a1", "b1"]);
+    cluster.submit("a2", "eng/ml", "cpus:1").submit("b2", "ops", "cpus:1");
+    assert_eq!(cluster.order(), ["ops", "eng/ml"]);
+    assert_eq!(cluster.weight("eng", 4.0).order(), ["eng/ml", "ops"]);
+    assert_eq!(cluster.quota("eng", "", "cpus:2").place(), ["b2"]);
+    assert_eq!(cluster.finish("a1").place(), ["a2"]);
+    assert_eq!(cluster.parent("eng/ml").as_deref(), Some("eng"));
 }

@@ -27,7 +27,9 @@ pub struct Cost {
 pub fn measure(seat: impl FnOnce(&mut Policy), roles: usize, seed: u64) -> Result<Cost, Error> {
     let mut policy = stand_ins();
     seat(&mut policy);
-    let engine = Engine::new(Settings { seed, blocked: Blocked::Wait, ..Settings::default() }, policy)?;
+    // With no depth the engine ends each pass by looking at every queue, which would hide the plugin's cost.
+    let settings = Settings { seed, blocked: Blocked::Wait, backfill_depth: Some(0), ..Settings::default() };
+    let engine = Engine::new(settings, policy)?;
     let job = Job::new("cpus:1;mem:64".parse()?);
     let mut load = Load { engine, job, members: Vec::new(), owners: Vec::new(), running: VecDeque::new() };
     load.engine.add_agent("agent".into(), &"cpus:8;mem:1024".parse()?)?;

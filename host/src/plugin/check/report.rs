@@ -60,7 +60,7 @@ impl Outcome {
                 lines.extend(reruns.next().map(|command| format!("        to run it again: {command}")));
             }
         }
-        lines.extend(self.error.iter().flat_map(|error| error.lines()).map(|line| format!("  FAIL  {line}")));
+        lines.extend(self.error.iter().map(|error| format!("  FAIL  {}", error.replace('\n', "\n        "))));
         if !self.cost.is_empty() {
             lines.push("cost of one job, with the engine's own work".into());
             lines.extend(self.cost.iter().map(|Cost { roles, microseconds_per_job }| {
