@@ -81,8 +81,8 @@ fn resources(text: &str) -> Resources {
 }
 
 fn task(chance: &mut Pcg64, id: &str) -> Task {
-    let parts = AFFORDABLE.iter().filter_map(|parts| chance.random_bool(0.5).then(|| pick(chance, parts)));
-    let resources = resources(&parts.collect::<Vec<_>>().join(";"));
+    let parts = AFFORDABLE.map(|parts| chance.random_bool(0.5).then(|| pick(chance, parts)));
+    let resources = resources(&parts.into_iter().flatten().collect::<Vec<_>>().join(";"));
     Task { id: id.into(), resources, ..Task::default() }
 }
 
