@@ -146,9 +146,8 @@ fn faults_between_walks_are_contained() {
         engine.remove_from_role("f", "brief").unwrap();
         metrics(&mut engine, "");
         let successor = json!({"fault": if fault == "restore" { fault } else { "" }});
-        engine
-            .set_role_sorter(catalog.sorter("unruly-sorter", successor.as_object().unwrap()).unwrap())
-            .unwrap();
+        let role_sorter = Some(catalog.sorter("unruly-sorter", successor.as_object().unwrap()).unwrap());
+        engine.swap(allot_engine::Swap { role_sorter, ..Default::default() }).unwrap();
         assert_eq!(engine.allocate(), 2);
         assert_eq!(assert_contained(&mut engine, Seat::RoleSorter, "unruly-sorter", cause), 1);
     }

@@ -117,7 +117,11 @@ impl Driver<'_> {
                 let sorter = self.catalog.sorter(self.sorter, &Default::default()).unwrap();
                 (
                     "swap",
-                    self.engine.set_role_sorter(sorter.clone()).and(self.engine.set_framework_sorter(sorter)),
+                    self.engine.swap(allot_engine::Swap {
+                        role_sorter: Some(sorter.clone()),
+                        framework_sorter: Some(sorter),
+                        ..Default::default()
+                    }),
                 )
             }
             _ => {

@@ -36,14 +36,16 @@ use allocator_api::{Name, RoleId, Time};
 use foldhash::HashMap;
 
 pub use error::{Error, Result};
-pub use jobs::{Cause, JobEvent, JobId, MAX_TASKS, Ranked, Standing, Why};
+pub use jobs::{Cause, JobEvent, JobId, MAX_TASKS, Placed, Ranked, Standing, Why};
 pub use kinds::MAX_RESOURCE_KINDS;
 pub use metrics::Metric;
 pub use names::{MAX_NAME_BYTES, MAX_ROLE_DEPTH, check_length, check_role};
 pub use offers::At;
 pub use policy::{Factory, Fault, Policy, Seat};
+pub use ranking::ShadowStatus;
 pub use settings::{AgentOrder, Blocked, Fit, IdleGuarantees, Quota, Settings};
 pub use status::{AgentStatus, Held, QuotaStatus, RoleStatus, Scalars};
+pub use swap::{Memories, Swap};
 pub use table::MemberId;
 
 use amounts::Amounts;
@@ -142,7 +144,7 @@ impl Engine {
         engine.roles.insert(Role::default());
         engine.stock.classes.fit = engine.settings.fit;
         engine.read_minimums()?;
-        engine.set_validators(policy.validators)?;
+        engine.validators = policy.validators.into_iter().map(Validator::new).collect::<Result<_, _>>()?;
         engine.note_needs();
         Ok(engine)
     }

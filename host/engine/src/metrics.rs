@@ -239,6 +239,13 @@ impl Engine {
                 }
             }
         }
+        for shadow in self.role_order.shadow_statuses() {
+            emit("shadows/{plugin}/decisions", &[&shadow.name], shadow.decisions as f64);
+            emit("shadows/{plugin}/differed", &[&shadow.name], shadow.differed as f64);
+            for (role, &gain) in &shadow.gains {
+                emit("shadows/{plugin}/roles/{role}/gain", &[&shadow.name, role], gain as f64);
+            }
+        }
         for (plugin, &count) in &self.context.fault_counts {
             emit("plugins/{plugin}/faults", &[plugin], count as f64);
         }

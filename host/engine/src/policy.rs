@@ -68,6 +68,8 @@ pub enum Seat {
     RoleTracker,
     /// One of [`Policy::validators`].
     Validator,
+    /// One of [`Swap::shadow_sorters`](crate::Swap::shadow_sorters).
+    ShadowSorter,
 }
 
 impl Seat {
@@ -78,6 +80,7 @@ impl Seat {
             Self::FrameworkSorter => "framework_sorter",
             Self::RoleTracker => "role_tracker",
             Self::Validator => "validator",
+            Self::ShadowSorter => "shadow_sorter",
         }
     }
 }

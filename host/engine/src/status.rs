@@ -128,6 +128,32 @@ impl Engine {
         self.scalars(self.total.iter())
     }
 
+    /// What all roles are guaranteed together, nested guarantees counted once.
+    pub fn guaranteed(&self) -> Scalars {
+        self.scalars(self.roles[RoleId::ROOT].promised_below.iter())
+    }
+
+    /// Whether less is free than roles are owed.
+    pub fn lacks_for_guarantees(&self) -> bool {
+        !self.stock.ledger.free.contains(self.stock.ledger.total_owed())
+    }
+
+    /// A role's [`QuotaStatus::consumed`], in time that grows only with its subtree.
+    pub fn consumed(&self, role: &str) -> Scalars {
+        let Some(&top) = self.role_ids.get(role) else { return Scalars::new() };
+        let mut consumed = self.stock.ledger.account(top).consumed.clone();
+        for role in self.subtree(top).into_iter().map(|id| &self.roles[id]) {
+            consumed -= &(&role.offered - &role.offered_reserved);
+        }
+        self.scalars(consumed.iter())
+    }
+
+    /// Whether both roles exist, and the first is the second or one of its descendants.
+    pub fn is_under(&self, role: &str, top: &str) -> bool {
+        let ids = self.role_ids.get(role).zip(self.role_ids.get(top));
+        ids.is_some_and(|(&role, &top)| self.stock.ledger.is_under(role, top))
+    }
+
     /// One agent.
     pub fn agent(&self, name: &str) -> crate::Result<AgentStatus> {
         self.agent_id(name).map(|id| self.agent_status(id))

@@ -65,12 +65,9 @@ pub fn set_sorter(player: &mut Player, fields: &Fields) -> Outcome {
     if for_roles.is_none() && for_frameworks.is_none() {
         return Err(Cause::Script("set_sorter needs a role_sorter, a framework_sorter or both".into()));
     }
-    if let Some(sorter) = for_roles {
-        player.engine.set_role_sorter(sorter)?;
-    }
-    if let Some(sorter) = for_frameworks {
-        player.engine.set_framework_sorter(sorter)?;
-    }
+    let swap =
+        allot_engine::Swap { role_sorter: for_roles, framework_sorter: for_frameworks, ..Default::default() };
+    player.engine.swap(swap)?;
     Ok(None)
 }
 

@@ -9,6 +9,7 @@ mod pass;
 mod queue;
 mod reasons;
 mod reclaim;
+mod restore;
 mod trial;
 mod vetting;
 mod why;
@@ -31,6 +32,7 @@ pub use classes::Classes;
 use fit::{Ask, Part, Parts};
 use pass::Pass;
 pub use queue::Queue;
+pub use restore::Placed;
 use vetting::Doubt;
 pub use why::{Cause, Ranked, Standing, Why};
 
@@ -83,6 +85,13 @@ enum State {
     Waiting,
     SetAside,
     Running(Box<Run>),
+}
+
+/// Whether the validators have seen a job.
+#[derive(Clone, Copy)]
+enum Vetted {
+    Not,
+    Before,
 }
 
 struct Run {
@@ -141,7 +150,7 @@ impl Engine {
     /// Queues a job, if the validators let it. It starts in some later [`place`](Self::place).
     pub fn submit(&mut self, member: MemberId, id: JobId, job: &Job) -> Result<()> {
         self.call(|engine| {
-            let slot = engine.add_job(member, id, job, engine.now())?;
+            let slot = engine.add_job(member, id, job, engine.now(), Vetted::Not)?;
             engine.queue_or_set_aside(slot);
             Ok(())
         })
@@ -175,7 +184,14 @@ impl Engine {
 
     /// Checks and records a job, which is then in no queue.
     #[inline]
-    fn add_job(&mut self, member: MemberId, id: JobId, job: &Job, submitted: Time) -> Result<JobSlot> {
+    fn add_job(
+        &mut self,
+        member: MemberId,
+        id: JobId,
+        job: &Job,
+        submitted: Time,
+        vetted: Vetted,
+    ) -> Result<JobSlot> {
         let owner = self
             .members
             .get(member)
@@ -191,7 +207,7 @@ impl Engine {
             return Err(Error::Invalid("a job's estimate cannot be negative".into()));
         }
         let asker = Asker { role: &self.roles[role].party, framework: &self.frameworks[framework].party };
-        for validator in &mut self.validators {
+        for validator in self.validators.iter_mut().filter(|_| matches!(vetted, Vetted::Not)) {
             validator.judge(&mut self.context, |validator| validator.check_job(&asker, job))?;
         }
         let task = self.amounts("a job's resources", &job.task)?;
@@ -233,9 +249,9 @@ impl Engine {
     }
 
     #[inline]
-    fn start(&mut self, slot: JobSlot, parts: Parts) {
+    fn start(&mut self, slot: JobSlot, parts: Parts, at: Time) {
         self.grants += 1;
-        let (grant, end) = (self.grants, self.now() + self.jobs.table[slot].estimate);
+        let (grant, end) = (self.grants, at + self.jobs.table[slot].estimate);
         if self.settings.idle_guarantees == IdleGuarantees::Reclaim && !self.is_guaranteed(slot) {
             self.jobs.evictable.insert((grant, slot));
         }

@@ -59,8 +59,12 @@ impl Engine {
             }
             match outcome {
                 Ok(parts) => {
+                    if pass.walking && pass.member == Some(member) {
+                        self.role_order
+                            .second_guess(&mut self.context, self.roles[self.members[member].role].leaf);
+                    }
                     self.take_from_queue(member, self.members[member].queue.tried);
-                    self.start(slot, parts);
+                    self.start(slot, parts, self.now());
                     events.push(JobEvent::Started(self.jobs.table[slot].id));
                     pass.walking = false;
                 }

@@ -95,6 +95,7 @@ impl Engine {
                 continue;
             };
             let Some(member) = self.first_taker(role, agent, &candidate) else { continue };
+            self.role_order.second_guess(&mut self.context, self.roles[role].leaf);
             self.grant(agent, member, candidate);
             // Fewer roles may want what is left. The facts are the same, so the order is too.
             let rest = self.scopes(stage, agent);

@@ -73,6 +73,22 @@ impl Engine {
         self.settle();
     }
 
+    /// Books free resources as allocated, with no offer, validator or quota: they were granted before a restart.
+    pub fn restore_allocation(&mut self, at: At, resources: &Resources) -> Result<()> {
+        let (agent, member) = (self.agent_id(at.agent)?, self.member(at.framework, at.role)?);
+        self.call(|engine| {
+            let bundle = engine.bundle(resources)?;
+            if !engine.stock.agents[agent].free.contains(&bundle) {
+                return Err(Error::Conflict(format!("{resources} is not free on {}", at.agent)));
+            }
+            engine.stock.take(agent, &bundle);
+            let id = engine.open_holding(agent, member);
+            engine.add_part(id, &bundle, Use::Allocated);
+            engine.close_if_empty(id);
+            Ok(())
+        })
+    }
+
     /// Frees part of an allocation.
     pub fn release(&mut self, at: At, resources: &Resources) -> Result<()> {
         self.call(|engine| {

@@ -97,6 +97,24 @@ impl Engine {
         })
     }
 
+    /// As [`operate`](Self::operate), after declining every offer on the agent. If it is refused, the offers stay.
+    pub fn operate_over_offers(&mut self, agent: &str, operation: &Operation) -> Result<()> {
+        let id = self.agent_id(agent)?;
+        let offered = |&(_, holding): &(_, _)| (holding, self.holdings[holding].offered.clone());
+        let offers: Vec<_> = self.stock.agents[id].holdings.iter().map(offered).collect();
+        offers.iter().for_each(|(holding, offer)| self.free_part(*holding, offer, Use::Offered));
+        let result = self.operate(agent, operation);
+        for (holding, offer) in offers {
+            if result.is_err() {
+                self.stock.take(id, &offer);
+                self.add_part(holding, &offer, Use::Offered);
+            }
+            self.close_if_empty(holding);
+        }
+        self.settle();
+        result
+    }
+
     /// Everything that can refuse an operation. It works on copies.
     fn work_out(
         &mut self,

@@ -124,12 +124,22 @@ impl<T: Copy + Default> Ranking<T> {
         self.tell(context, save).unwrap_or_default()
     }
 
-    /// The first half of a swap, which may fail and changes nothing. A plugin of the same name inherits the memory.
-    pub fn prepare(&mut self, context: &mut Context, source: &Source) -> Result<Option<SorterObject>, Fault> {
+    /// The sorter's name and memory, if it has one.
+    pub fn memory(&mut self, context: &mut Context) -> Option<(String, Vec<u8>)> {
+        let saved = Some(self.save(context)).filter(|saved| !saved.is_empty())?;
+        Some((self.sorter_name()?.into(), saved))
+    }
+
+    /// The first half of a swap, which may fail and changes nothing.
+    pub fn prepare(
+        &mut self,
+        context: &mut Context,
+        source: &Source,
+        saved: Option<&Vec<u8>>,
+    ) -> Result<Option<SorterObject>, Fault> {
         self.flush(context);
-        let saved =
-            if self.sorter_name() == Some(source.chosen.name()) { self.save(context) } else { Vec::new() };
-        let sorter = source.is_needed_by(self.len()).then(|| self.start(context, &source.chosen, &saved));
+        let saved = saved.map_or(&[][..], Vec::as_slice);
+        let sorter = source.is_needed_by(self.len()).then(|| self.start(context, &source.chosen, saved));
         sorter.transpose().map_err(|message| Fault {
             seat: source.seat,
             plugin: source.chosen.name().into(),

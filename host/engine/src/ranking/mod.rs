@@ -5,6 +5,7 @@
 
 mod demand;
 mod instance;
+mod shadows;
 mod walk;
 
 use std::collections::BTreeSet;
@@ -20,6 +21,8 @@ use crate::context::{Context, answer};
 pub use demand::Oldest;
 pub use instance::Source;
 use instance::Standing;
+pub use shadows::ShadowStatus;
+use shadows::Shadows;
 use walk::Progress;
 pub use walk::Scopes;
 
@@ -54,6 +57,7 @@ pub struct Ranking<T> {
     /// For each parent, its children that have untried jobs, by arrival.
     queues: HashMap<NodeId, BTreeSet<(u64, NodeId)>>,
     walk: Progress,
+    shadows: Option<Box<Shadows>>,
 }
 
 impl<T: Copy + Default> Ranking<T> {
@@ -73,6 +77,7 @@ impl<T: Copy + Default> Ranking<T> {
             tallies,
             queues,
             walk,
+            shadows: None,
         }
     }
 
@@ -102,6 +107,7 @@ impl<T: Copy + Default> Ranking<T> {
             (self.nodes[id.index()], self.marks[id.index()]) = (node, mark);
         }
         self.tell(context, |sorter, facts| answer(sorter.join(facts, id)));
+        self.join_shadows(context, id);
         if self.source.is_needed_by(self.len()) {
             self.wake(context);
         }
@@ -113,6 +119,7 @@ impl<T: Copy + Default> Ranking<T> {
         self.set_lanes(node, Lanes::NONE);
         self.flush(context);
         self.tell(context, |sorter, facts| answer(sorter.leave(facts, node)));
+        self.leave_shadows(context, node);
         self.marks[node.index()].live = false;
         self.queues.remove(&node);
         self.vacant.push(node);
@@ -128,6 +135,7 @@ impl<T: Copy + Default> Ranking<T> {
         let arrival = node.demand.arrival;
         self.set_lanes(leaf, Lanes::NONE);
         self.flush(context);
+        self.flush_shadows(context);
         let child = self.join(context, self.marks[leaf.index()].subject, node);
         self.requeue(child, u64::MAX, arrival);
         self.set_lanes(child, lanes);
@@ -149,6 +157,9 @@ impl<T: Copy + Default> Ranking<T> {
     pub fn edit(&mut self, node: NodeId) -> &mut Node {
         if self.sorter.is_some() && !std::mem::replace(&mut self.marks[node.index()].changed, true) {
             self.changed.push(node);
+        }
+        if let Some(shadows) = &mut self.shadows {
+            shadows.changed.insert(node);
         }
         &mut self.nodes[node.index()]
     }
@@ -219,6 +230,7 @@ impl<T: Copy + Default> Ranking<T> {
         if self.source.needs.history {
             self.flush(context);
         }
+        self.flush_shadows(context);
     }
 
     /// Calls the sorter, if there is one. One that fails is replaced.

@@ -11,13 +11,20 @@ pub type Scopes = SmallVec<[Scope; 2]>;
 
 #[derive(Default)]
 pub(super) struct Progress {
-    number: u64,
-    scopes: Scopes,
+    pub number: u64,
+    pub scopes: Scopes,
     seed: u64,
     /// How many of the nodes that the root's scopes admit have not been given. Those of subtrees are not counted.
     due: u32,
     everywhere: Lanes,
     from: From,
+}
+
+impl Progress {
+    /// Whether it is the sorter's to say who goes first.
+    pub fn has_choice(&self) -> bool {
+        matches!(self.from, From::Sorter)
+    }
 }
 
 /// Where the rest of a walk comes from.
