@@ -10,6 +10,7 @@ mod engine;
 mod error;
 mod policy;
 mod sections;
+mod serve;
 mod what_if;
 
 use std::fmt::Display;
@@ -21,6 +22,7 @@ pub use cluster::{AgentGroup, Role};
 use document::Document;
 pub use error::Error;
 use sections::Sections;
+pub use serve::Serve;
 pub use what_if::{Factor, WhatIf};
 
 /// The largest config, counting its text once more for each variant.
@@ -43,6 +45,10 @@ pub struct Config {
     pub role_tracker: PluginChoice,
     /// Judge requests, in this order.
     pub validators: Vec<PluginChoice>,
+    /// Role sorters that a long-running command asks as well, and does not follow.
+    pub shadow_sorters: Vec<PluginChoice>,
+    /// `[serve]`, with its paths joined to the file's folder.
+    pub serve: Serve,
     /// The rest of `[allocator]`, and `[placement]`.
     pub settings: Settings,
     /// `[roles.*]`, by name.

@@ -1,5 +1,6 @@
 //! From the plugins that a config names to factories for them.
 
+use allocator_api::abi::SorterObject;
 use allot_engine::{Factory, Policy};
 use allot_loader::{Catalog, Options};
 
@@ -32,6 +33,7 @@ impl Config {
             let key = ["validators", &index.to_string()];
             self.factory(catalog, Catalog::validator, &key, |config| config.validators.get(index), choice)
         };
+        self.shadows(catalog)?;
         Ok(Policy {
             role_sorter: sorter("role_sorter", |config| &config.role_sorter)?,
             framework_sorter: sorter("framework_sorter", |config| &config.framework_sorter)?,
@@ -45,6 +47,15 @@ impl Config {
             )?,
             validators: self.validators.iter().enumerate().map(validator).collect::<Result<_, _>>()?,
         })
+    }
+
+    /// Finds each shadow sorter and tries it with its options.
+    pub fn shadows(&self, catalog: &Catalog) -> Result<Vec<Factory<SorterObject>>, Error> {
+        let shadow = |(index, choice): (usize, _)| {
+            let key = ["shadow_sorters", &index.to_string()];
+            self.factory(catalog, Catalog::sorter, &key, |config| config.shadow_sorters.get(index), choice)
+        };
+        self.shadow_sorters.iter().enumerate().map(shadow).collect()
     }
 
     /// The factory for `choice`, which is `part` of this config and has `key` in `[allocator]`.

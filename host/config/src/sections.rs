@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::document::Document;
-use crate::{AgentGroup, Config, Error, PluginChoice, Role, WhatIf};
+use crate::{AgentGroup, Config, Error, PluginChoice, Role, Serve, WhatIf};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +23,7 @@ pub struct Sections {
     workload: allot_workload::Source,
     generator: allot_workload::Generator,
     what_if: WhatIf,
+    serve: Serve,
     /// Taken out beforehand, so it is set only within a variant. It is here to be suggested.
     variants: Option<IgnoredAny>,
 }
@@ -41,6 +42,7 @@ struct Allocator {
     fallback_sorter: Option<PluginChoice>,
     role_tracker: Option<PluginChoice>,
     validators: Option<Vec<PluginChoice>>,
+    shadow_sorters: Vec<PluginChoice>,
     agent_order: Option<AgentOrder>,
     seed: Option<u64>,
     min_allocatable: Option<Vec<Resources>>,
@@ -77,6 +79,7 @@ impl Sections {
             mut workload,
             generator,
             what_if,
+            mut serve,
             variants: _,
         } = self;
         let usual = Settings::default();
@@ -84,6 +87,9 @@ impl Sections {
         let or = |choice: Option<_>, name| choice.map_or_else(|| PluginChoice::named(name), here);
         workload.path = workload.path.map(|path| document.folder().join(path));
         nodes.path = nodes.path.map(|path| document.folder().join(path));
+        for path in [&mut serve.data_dir, &mut serve.principals].into_iter().flatten() {
+            *path = document.folder().join(&path);
+        }
         Config {
             plugin_path: plugins.path.iter().map(|path| document.folder().join(path)).collect(),
             role_sorter: or(allocator.role_sorter, "drf"),
@@ -94,6 +100,8 @@ impl Sections {
                 || vec![or(None, "standard-validator")],
                 |chain| chain.into_iter().map(here).collect(),
             ),
+            shadow_sorters: allocator.shadow_sorters.into_iter().map(here).collect(),
+            serve,
             settings: Settings {
                 agent_order: allocator.agent_order.unwrap_or(usual.agent_order),
                 seed: allocator.seed.unwrap_or(usual.seed),
@@ -135,6 +143,7 @@ impl Sections {
         if let Some(Err(cause)) = self.workload.mapping.as_ref().map(allot_workload::Mapping::check) {
             return Err(document.error_at(&["workload", "mapping"], cause));
         }
+        self.serve.check().map_err(|(key, cause)| document.error_at(&["serve", key], cause))?;
         self.generator.check().map_err(|(role, cause)| document.error_at(&["generator", role], cause))?;
         if self.workload.path.is_some() && !self.generator.is_empty() {
             let cause = "the jobs come from a log or from [generator.*] tables, not both; remove one";

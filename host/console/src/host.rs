@@ -1,0 +1,80 @@
+//! What a long-running command gives the routes that it shares with others.
+
+use allocator_api::{Resources, Time};
+use allot_engine::{Engine, JobId, Why};
+use serde::Serialize;
+
+use crate::{Plugins, Result};
+
+/// Owns an engine, and the records of whatever it allocates to.
+pub trait Host: 'static {
+    /// The books.
+    fn engine(&mut self) -> &mut Engine;
+
+    /// The plugins at work.
+    fn plugins(&self) -> &Plugins;
+
+    /// Swaps in other plugins, with [`Plugins::replace`], and keeps the choice.
+    fn swap(&mut self, plugins: Plugins) -> Result<()>;
+
+    /// As [`swap`](Self::swap), and also takes over whatever else has changed in the file.
+    fn reload(&mut self, plugins: Plugins) -> Result<()>;
+
+    /// Runs before each batch of calls, to move the clock.
+    fn wake(&mut self);
+
+    /// Runs after each batch, and also when there is none, to decide and to store. An error fails the whole batch.
+    fn settle(&mut self) -> Result<()>;
+
+    /// The `most` jobs that have waited longest.
+    fn waiting(&mut self, most: usize) -> Waiting;
+
+    /// Every framework that the engine knows.
+    fn frameworks(&self) -> Vec<FrameworkRow>;
+
+    /// Its own metrics, by their names in Mesos's style, such as `master/elected`.
+    fn gauges(&self) -> Vec<(&'static str, f64)>;
+}
+
+/// The jobs that wait.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Waiting {
+    /// How many there are.
+    pub total: usize,
+    /// The oldest of them.
+    pub jobs: Vec<WaitingJob>,
+}
+
+/// One job that waits.
+#[derive(Clone, Debug, Serialize)]
+pub struct WaitingJob {
+    /// The engine's name for it.
+    pub id: JobId,
+    /// Its owner's.
+    pub name: String,
+    /// Its role.
+    pub role: String,
+    /// How many tasks it has.
+    pub count: u32,
+    /// What each of them needs.
+    pub resources: Resources,
+    /// When it arrived.
+    pub submitted: Time,
+    /// What holds it back.
+    pub why: Option<Why>,
+}
+
+/// One framework.
+#[derive(Clone, Debug, Serialize)]
+pub struct FrameworkRow {
+    /// The engine's name for it.
+    pub id: String,
+    /// Its own.
+    pub name: String,
+    /// The roles that it is in.
+    pub roles: Vec<String>,
+    /// Whether it has a stream of events open; `None` if it only submits jobs.
+    pub connected: Option<bool>,
+    /// How many of its tasks have not ended.
+    pub tasks: usize,
+}

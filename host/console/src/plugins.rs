@@ -1,0 +1,116 @@
+//! The plugins at work, and who chose them: the file or the API.
+
+use allot_config::{Config, PluginChoice};
+use allot_engine::{Engine, Memories, Policy, Swap};
+use serde::{Deserialize, Serialize};
+use slog::Logger;
+
+use crate::Result;
+
+/// The plugins that can change while a command runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "these are the config's keys")]
+pub struct Choice {
+    pub role_sorter: PluginChoice,
+    pub framework_sorter: PluginChoice,
+    pub validators: Vec<PluginChoice>,
+    pub shadow_sorters: Vec<PluginChoice>,
+}
+
+impl Choice {
+    /// What `config` names.
+    pub fn of(config: &Config) -> Self {
+        let Config { role_sorter, framework_sorter, validators, shadow_sorters, .. } = config;
+        Self {
+            role_sorter: role_sorter.clone(),
+            framework_sorter: framework_sorter.clone(),
+            validators: validators.clone(),
+            shadow_sorters: shadow_sorters.clone(),
+        }
+    }
+}
+
+/// What must be stored for a choice to outlive a restart.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Chosen {
+    /// What is at work.
+    pub active: Choice,
+    /// What the file said when it was last read.
+    pub file: Choice,
+}
+
+impl Chosen {
+    /// The choice to start with: for each key the stored one, unless the file has changed it since.
+    pub fn resume(self, config: &Config) -> Choice {
+        fn pick<T: PartialEq>(active: T, was: T, is: T) -> T {
+            if was == is { active } else { is }
+        }
+        let (Self { active, file: was }, is) = (self, Choice::of(config));
+        Choice {
+            role_sorter: pick(active.role_sorter, was.role_sorter, is.role_sorter),
+            framework_sorter: pick(active.framework_sorter, was.framework_sorter, is.framework_sorter),
+            validators: pick(active.validators, was.validators, is.validators),
+            shadow_sorters: pick(active.shadow_sorters, was.shadow_sorters, is.shadow_sorters),
+        }
+    }
+}
+
+/// A choice of plugins whose libraries are open, and which have accepted their options.
+#[derive(Clone, Debug)]
+pub struct Plugins {
+    /// The file, as it was last read.
+    pub config: Config,
+    /// What is chosen, by the file or over it.
+    pub choice: Choice,
+    policy: Policy,
+    swap: Swap,
+}
+
+impl Plugins {
+    /// Reads the libraries anew, which is slow: a running host does it on another thread.
+    pub fn load(config: Config, choice: Choice, log: &Logger) -> Result<Self> {
+        let mut chosen = config.clone();
+        Choice {
+            role_sorter: chosen.role_sorter,
+            framework_sorter: chosen.framework_sorter,
+            validators: chosen.validators,
+            shadow_sorters: chosen.shadow_sorters,
+        } = choice.clone();
+        let catalog = chosen.catalog(log)?;
+        let policy = chosen.policy(&catalog)?;
+        let swap = Swap {
+            role_sorter: Some(policy.role_sorter.clone()),
+            framework_sorter: Some(policy.framework_sorter.clone()),
+            fallback_sorter: Some(policy.fallback_sorter.clone()),
+            validators: Some(policy.validators.clone()),
+            shadow_sorters: Some(chosen.shadows(&catalog)?),
+        };
+        Ok(Self { config, choice, policy, swap })
+    }
+
+    /// What to store.
+    pub fn chosen(&self) -> Chosen {
+        Chosen { active: self.choice.clone(), file: Choice::of(&self.config) }
+    }
+
+    /// An engine with no agents or roles. Fill its books, and then call [`remind`](Self::remind).
+    pub fn engine(&self) -> Result<Engine> {
+        Ok(Engine::new(self.config.settings.clone(), self.policy.clone())?)
+    }
+
+    /// Starts the sorters and their shadows again, from what they remembered before a restart.
+    pub fn remind(&self, engine: &mut Engine, memories: &Memories) -> Result<()> {
+        Ok(engine.swap_remembering(self.swap.clone(), memories)?)
+    }
+
+    /// Puts `next` to work in place of these, or fails and changes nothing.
+    pub fn replace(&mut self, mut next: Self, engine: &mut Engine) -> Result<()> {
+        engine.swap(next.swap.clone()).map_err(crate::Failure::invalid)?;
+        // These hold for as long as the engine lives, and so for one that is built again in its place.
+        next.config.settings = self.config.settings.clone();
+        next.config.role_tracker = self.config.role_tracker.clone();
+        next.policy.role_tracker = self.policy.role_tracker.clone();
+        *self = next;
+        Ok(())
+    }
+}

@@ -1,0 +1,14 @@
+//! `allot serve`: the engine behind HTTP, with its state in SQLite.
+//!
+//! The [`Master`] holds all state and rules, and knows no protocol. Each protocol is a module of routes that turn
+//! requests into calls on it.
+
+pub mod master;
+pub mod records;
+mod store;
+
+pub use master::Master;
+pub use store::{Store, StoreError};
+
+/// The way to the master from a route.
+pub type Desk = allot_console::Desk<Master>;

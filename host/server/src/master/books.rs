@@ -1,0 +1,208 @@
+//! All that follows from the records: the engine, and the indexes beside it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use allocator_api::{Party, Resources, Time};
+use allot_console::{Failure, Plugins, Result};
+use allot_engine::{At, Engine, JobId, MemberId, Memories, Placed};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
+use super::Master;
+use super::offers::Offers;
+use crate::records::{self, JobSpec, JobState, Memory, Records, Task};
+
+pub struct Books {
+    pub engine: Engine,
+    pub offers: Offers,
+    /// The tasks that have not ended, by agent.
+    pub live: BTreeMap<String, BTreeSet<u64>>,
+    /// By framework and id, the launched tasks that live or whose end is not acknowledged.
+    pub named: BTreeMap<String, BTreeMap<String, u64>>,
+    /// When each task's pending status is sent again.
+    pub resend: BTreeMap<u64, Time>,
+    /// The tasks and jobs that are done with, by when they ended.
+    pub past_tasks: BTreeSet<(Time, u64)>,
+    pub past_jobs: BTreeSet<(Time, u64)>,
+    pub waiting: BTreeSet<u64>,
+    /// For each running job, how many of its tasks have not ended.
+    pub running: BTreeMap<u64, usize>,
+    /// For each framework of jobs and each of its roles, how many jobs live.
+    pub submitters: BTreeMap<String, BTreeMap<String, usize>>,
+}
+
+/// The engine's name for the framework of some jobs. That of a framework that takes offers has no slash.
+pub fn submitter(spec: &JobSpec) -> String {
+    format!("jobs/{}", spec.framework)
+}
+
+impl Books {
+    pub fn build(records: &Records, plugins: &Plugins, now: Time) -> Result<Self> {
+        let (offers, live, named, resend, past_tasks, past_jobs, waiting, running, submitters) =
+            Default::default();
+        let engine = plugins.engine()?;
+        let mut books =
+            Self { engine, offers, live, named, resend, past_tasks, past_jobs, waiting, running, submitters };
+        books.engine.advance_to(now);
+        books
+            .fill(records)
+            .map_err(|error| Failure::conflict(format!("the stored state cannot be taken up: {error}")))?;
+        plugins.remind(&mut books.engine, &memories(records))?;
+        Ok(books)
+    }
+
+    fn fill(&mut self, records: &Records) -> allot_engine::Result<()> {
+        super::roles::apply(&mut self.engine, records.roles.iter())?;
+        for (name, agent) in records.agents.iter() {
+            self.engine.add_agent(
+                Party { name: name.as_str().into(), attributes: agent.attributes.clone() },
+                &agent.total,
+            )?;
+        }
+        for (id, framework) in records.frameworks.iter().filter(|(_, framework)| framework.ended.is_none()) {
+            let party = Party { name: id.as_str().into(), attributes: framework.attributes.clone() };
+            self.engine.add_framework(party, &framework.roles)?;
+        }
+        for (&id, job) in records.jobs.iter() {
+            self.restore_job(id, job)?;
+        }
+        for (&number, task) in records.tasks.iter() {
+            if task.job.is_none() && !task.state().is_terminal() {
+                self.engine.add_to_role(&task.framework, &task.role)?;
+                self.engine.restore_allocation(at(task), &self.own_resources(records, task))?;
+            }
+            self.index_task(number, task);
+        }
+        Ok(())
+    }
+
+    fn restore_job(&mut self, id: u64, job: &records::Job) -> allot_engine::Result<()> {
+        if let Some(ended) = job.ended {
+            self.past_jobs.insert((ended, id));
+            return Ok(());
+        }
+        let place = |place: &records::Place| Placed {
+            agent: place.agent.as_str().into(),
+            tasks: place.tasks,
+            resources: place.resources.clone(),
+        };
+        let placed: Vec<_> = job.places.iter().map(place).collect();
+        let run =
+            job.started.filter(|_| job.state == JobState::Running).map(|started| (started, &placed[..]));
+        if run.is_none() {
+            self.waiting.insert(id);
+        }
+        let member = self.enrol(&job.spec)?;
+        self.engine.restore_job(member, JobId(id), &super::jobs::request(&job.spec), job.submitted, run)
+    }
+
+    /// Lists a task that is new or was stored.
+    pub fn index_task(&mut self, number: u64, task: &Task) {
+        let ended = task.statuses.back().filter(|status| status.state.is_terminal());
+        if ended.is_none() {
+            self.live.entry(task.agent.clone()).or_default().insert(number);
+            task.job.into_iter().for_each(|(job, _)| *self.running.entry(job).or_default() += 1);
+        }
+        if task.pending().is_some() {
+            self.resend.insert(number, Time::ZERO);
+        }
+        match ended.filter(|_| task.pending().is_none()) {
+            Some(status) => _ = self.past_tasks.insert((status.at, number)),
+            None if task.job.is_some() => {}
+            None => {
+                _ = self.named.entry(task.framework.clone()).or_default().insert(task.spec.id.clone(), number)
+            }
+        }
+    }
+
+    /// The live tasks on an agent.
+    pub fn on<'a>(&'a self, agent: &str) -> impl Iterator<Item = u64> + use<'a> {
+        self.live.get(agent).into_iter().flatten().copied()
+    }
+
+    /// Whether a live task on the agent has this framework's executor `id`, and if so what that uses.
+    pub fn executor<'a>(&self, records: &'a Records, at: At, id: &str) -> Option<&'a Resources> {
+        let tasks = self.on(at.agent).filter_map(|number| records.tasks.get(&number));
+        let mut executors = tasks
+            .filter(|task| (&*task.framework, &*task.role) == (at.framework, at.role))
+            .filter_map(|task| task.spec.executor.as_ref());
+        executors.find(|executor| executor.id == id).map(|executor| &executor.resources)
+    }
+
+    /// What a task that is not listed as live holds alone: its resources, and its executor's unless others share it.
+    pub fn own_resources(&self, records: &Records, task: &Task) -> Resources {
+        let executor =
+            task.spec.executor.iter().filter(|own| self.executor(records, at(task), &own.id).is_none());
+        let all = task.spec.resources.iter().chain(executor.flat_map(|executor| &executor.resources));
+        Resources::sum(all.cloned()).unwrap_or_default()
+    }
+
+    /// Counts one more job of a framework in a role, which it joins if need be.
+    pub fn enrol(&mut self, spec: &JobSpec) -> allot_engine::Result<MemberId> {
+        let name = submitter(spec);
+        if self.submitters.contains_key(&name) {
+            self.engine.add_to_role(&name, &spec.role)?;
+        } else {
+            self.engine.add_framework(name.as_str().into(), &[&spec.role])?;
+        }
+        self.engine.suppress(&name, Some(&spec.role))?;
+        let member = self.engine.member(&name, &spec.role);
+        *self.submitters.entry(name).or_default().entry(spec.role.clone()).or_default() += 1;
+        member
+    }
+
+    /// Undoes [`enrol`](Self::enrol).
+    pub fn dismiss(&mut self, spec: &JobSpec) -> allot_engine::Result<()> {
+        let name = submitter(spec);
+        let Some(roles) = self.submitters.get_mut(&name) else { return Ok(()) };
+        roles.entry(spec.role.clone()).and_modify(|jobs| *jobs -= 1);
+        if roles.get(&spec.role) == Some(&0) {
+            roles.remove(&spec.role);
+            self.engine.remove_from_role(&name, &spec.role)?;
+        }
+        if roles.is_empty() {
+            self.submitters.remove(&name);
+            self.engine.remove_framework(&name)?;
+        }
+        Ok(())
+    }
+}
+
+pub fn at(task: &Task) -> At<'_> {
+    At { agent: &task.agent, role: &task.role, framework: &task.framework }
+}
+
+fn memories(records: &Records) -> Memories {
+    let mut memories = Memories::default();
+    for ((plugin, role), Memory(text)) in records.memories.iter() {
+        let saved = BASE64_STANDARD.decode(text).unwrap_or_default();
+        match role {
+            Some(role) => {
+                memories.of_frameworks.entry(plugin.clone()).or_default().insert(role.clone(), saved)
+            }
+            None => memories.of_roles.insert(plugin.clone(), saved),
+        };
+    }
+    memories
+}
+
+impl Master {
+    /// Writes only those that have changed.
+    pub(super) fn save_memories(&mut self) {
+        let Memories { of_roles, of_frameworks } = self.books.engine.memories();
+        let of_frameworks = of_frameworks.into_iter().flat_map(|(plugin, roles)| {
+            roles.into_iter().map(move |(role, saved)| ((plugin.clone(), Some(role)), saved))
+        });
+        let all = of_roles.into_iter().map(|(plugin, saved)| ((plugin, None), saved)).chain(of_frameworks);
+        let all: BTreeMap<_, _> =
+            all.map(|(key, saved)| (key, Memory(BASE64_STANDARD.encode(saved)))).collect();
+        let stored = &mut self.records.memories;
+        for key in Vec::from_iter(stored.keys().filter(|key| !all.contains_key(key)).cloned()) {
+            stored.delete(&key);
+        }
+        for (key, memory) in all {
+            if stored.get(&key) != Some(&memory) {
+                stored.put(key, memory);
+            }
+        }
+    }
+}

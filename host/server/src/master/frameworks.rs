@@ -1,0 +1,212 @@
+//! Frameworks that take offers: subscription, failover and teardown.
+
+use std::collections::BTreeSet;
+
+use allocator_api::{Party, Time};
+use allot_console::{Failure, Result};
+use axum::http::StatusCode;
+use uuid::Uuid;
+
+use super::streams::Stream;
+use super::{Event, Master, Subscription};
+use crate::records::{Framework, Reason, TaskState};
+
+/// After a restart every framework has at least this long to come back, since it was not the one that left.
+const GRACE: Time = Time(600_000);
+
+impl Master {
+    /// Subscribes a new framework or, with its `id`, one that comes back or takes over from another connection.
+    pub fn subscribe(
+        &mut self,
+        id: Option<String>,
+        mut framework: Framework,
+        suppressed: BTreeSet<String>,
+    ) -> Result<Subscription> {
+        let id = id.unwrap_or_else(|| Uuid::new_v4().to_string());
+        if id.is_empty() || id.contains('/') {
+            return Err(Failure::invalid(format!("{id:?} cannot be a framework's id")));
+        }
+        match self.records.frameworks.get(&id).cloned() {
+            Some(Framework { ended: Some(_), .. }) => {
+                return Err(Failure::new(StatusCode::FORBIDDEN, format!("framework {id} has been removed")));
+            }
+            Some(old) => {
+                self.join_roles(&id, &framework.roles)?;
+                (framework.registered, framework.attributes) = (old.registered, old.attributes);
+            }
+            None => {
+                let party = Party { name: id.as_str().into(), attributes: framework.attributes.clone() };
+                self.books.engine.add_framework(party, &framework.roles)?;
+                framework.registered = self.now();
+            }
+        }
+        self.streams
+            .get_mut(&id)
+            .into_iter()
+            .for_each(|old| old.push(Event::Error("Framework failed over".into())));
+        self.disconnect(&id);
+        self.absent.remove(&id);
+        let old_roles = self.records.frameworks.get(&id).map(|old| old.roles.clone()).unwrap_or_default();
+        self.records.frameworks.put(id.clone(), framework);
+        old_roles.iter().for_each(|role| self.leave_if_done(&id, role));
+
+        let (stream, events) = Stream::open(suppressed, self.now());
+        let subscription = Subscription { framework: id.clone(), stream: stream.id, events };
+        self.streams.insert(id.clone(), stream);
+        self.beat(&id);
+        self.apply_suppression(&id)?;
+        for &number in self.books.named.get(&id).into_iter().flat_map(|tasks| tasks.values()) {
+            self.books.resend.entry(number).and_modify(|time| *time = Time::ZERO);
+        }
+        slog::info!(self.log, "a framework subscribed"; "framework" => &id);
+        Ok(subscription)
+    }
+
+    /// All or none.
+    fn join_roles(&mut self, id: &str, roles: &[String]) -> Result<()> {
+        let joined = roles.iter().try_for_each(|role| self.books.engine.add_to_role(id, role).map(drop));
+        if joined.is_err() {
+            roles.iter().for_each(|role| self.leave_if_done(id, role));
+        }
+        Ok(joined?)
+    }
+
+    /// A framework stays in a role that it has given up for as long as it has tasks there.
+    pub(super) fn leave_if_done(&mut self, id: &str, role: &str) {
+        if self
+            .records
+            .frameworks
+            .get(id)
+            .is_some_and(|framework| framework.roles.iter().all(|own| own != role))
+            && !self.tasks_of(id).any(|(_, task)| task.role == role && !task.state().is_terminal())
+        {
+            let _ = self.books.engine.remove_from_role(id, role);
+        }
+    }
+
+    /// One framework that has not been torn down.
+    pub fn framework(&self, id: &str) -> Result<&Framework> {
+        let live = self.records.frameworks.get(id).filter(|framework| framework.ended.is_none());
+        live.ok_or_else(|| Failure::unknown("framework", id))
+    }
+
+    /// What a framework's calls must quote, if it is subscribed.
+    pub fn stream_of(&self, id: &str) -> Option<Uuid> {
+        self.streams.get(id).map(|stream| stream.id)
+    }
+
+    /// Stops offers in these roles, or with none in all.
+    pub fn suppress(&mut self, id: &str, roles: &[String]) -> Result<()> {
+        for role in self.own_roles(id, roles)? {
+            self.books.engine.suppress(id, Some(&role))?;
+            self.streams.get_mut(id).map(|stream| stream.suppressed.insert(role));
+        }
+        Ok(())
+    }
+
+    /// Resumes offers and clears filters in these roles, or with none in all.
+    pub fn revive(&mut self, id: &str, roles: &[String]) -> Result<()> {
+        for role in self.own_roles(id, roles)? {
+            if let Some(stream) = self.streams.get_mut(id) {
+                stream.suppressed.remove(&role);
+                self.books.engine.revive(id, Some(&role))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn own_roles(&self, id: &str, roles: &[String]) -> Result<Vec<String>> {
+        let own = &self.framework(id)?.roles;
+        let known = BTreeSet::from_iter(own);
+        match roles.iter().find(|role| !known.contains(role)) {
+            Some(role) => Err(Failure::invalid(format!("framework {id} is not in role {role:?}"))),
+            None => Ok(if roles.is_empty() { own.clone() } else { roles.into() }),
+        }
+    }
+
+    /// Lets the engine offer to a framework only where it is subscribed and wants offers.
+    fn apply_suppression(&mut self, id: &str) -> Result<()> {
+        self.books.engine.suppress(id, None)?;
+        let Some(stream) = self.streams.get(id) else { return Ok(()) };
+        for role in self.records.frameworks[id].roles.iter().filter(|&role| !stream.suppressed.contains(role))
+        {
+            self.books.engine.revive(id, Some(role))?;
+        }
+        Ok(())
+    }
+
+    /// Removes a framework. Its tasks end at once, and their runners stop them.
+    pub fn teardown(&mut self, id: &str) -> Result<()> {
+        self.framework(id)?;
+        self.disconnect(id);
+        self.absent.remove(id);
+        for number in Vec::from_iter(self.tasks_of(id).map(|(number, _)| number)) {
+            self.advance_task(
+                number,
+                TaskState::Killed,
+                Some(Reason::FrameworkRemoved),
+                "its framework was removed",
+            );
+            self.records.tasks.edit(&number).into_iter().for_each(|task| task.unacknowledged = 0);
+            self.retire_task(number);
+        }
+        self.books.engine.remove_framework(id)?;
+        let now = self.now();
+        self.records.frameworks.edit(id).into_iter().for_each(|framework| framework.ended = Some(now));
+        slog::info!(self.log, "a framework is removed"; "framework" => id);
+        Ok(())
+    }
+
+    /// Takes back a framework's offers, and starts its failover timeout.
+    pub(super) fn disconnect(&mut self, id: &str) {
+        if self.close_stream(id).is_some() {
+            self.books.offers.of(id).into_iter().for_each(|number| self.rescind(number, Time::ZERO));
+            let _ = self.books.engine.suppress(id, None);
+            let timeout = self.framework(id).map_or(Time::ZERO, |framework| framework.failover_timeout);
+            self.absent.insert(id.into(), self.now() + timeout);
+        }
+    }
+
+    /// Lines up streams and timeouts with records that have just been taken up.
+    pub(super) fn await_frameworks(&mut self) -> Result<()> {
+        let (now, known) = (self.now(), std::mem::take(&mut self.absent));
+        let live = self.records.frameworks.iter().filter(|(_, framework)| framework.ended.is_none());
+        for (id, timeout) in
+            Vec::from_iter(live.map(|(id, framework)| (id.clone(), framework.failover_timeout)))
+        {
+            self.apply_suppression(&id)?;
+            if !self.streams.contains_key(&id) {
+                let deadline = known.get(&id).copied().unwrap_or(now + timeout.max(GRACE));
+                self.absent.insert(id, deadline);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn watch_frameworks(&mut self) {
+        let now = self.now();
+        let look = |(id, stream): (&String, &mut Stream)| {
+            let fault = stream.fault(now);
+            (fault.is_some() || now >= stream.next_heartbeat).then(|| (id.clone(), fault))
+        };
+        for (id, fault) in Vec::from_iter(self.streams.iter_mut().filter_map(look)) {
+            match fault {
+                Some(cause) => {
+                    slog::info!(self.log, "a framework is disconnected: {cause}"; "framework" => &id);
+                    self.disconnect(&id);
+                }
+                None => self.beat(&id),
+            }
+        }
+        for id in Vec::from_iter(self.absent.extract_if(.., |_, deadline| *deadline <= now).map(|(id, _)| id))
+        {
+            let _ = self.teardown(&id);
+        }
+    }
+
+    fn beat(&mut self, id: &str) {
+        let next = self.now() + self.settings.heartbeat_interval.0;
+        self.streams.get_mut(id).into_iter().for_each(|stream| stream.next_heartbeat = next);
+        self.send(id, Event::Heartbeat);
+    }
+}

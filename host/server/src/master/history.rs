@@ -1,0 +1,30 @@
+//! Forgets the oldest of what has ended.
+
+use super::Master;
+
+/// How many removed frameworks are remembered, and so refused if they come back.
+const PAST_FRAMEWORKS: usize = 1000;
+
+impl Master {
+    pub(super) fn trim_history(&mut self) {
+        while self.books.past_tasks.len() > self.settings.task_history
+            && let Some((_, number)) = self.books.past_tasks.pop_first()
+        {
+            self.records.tasks.delete(&number);
+        }
+        while self.books.past_jobs.len() > self.settings.job_history
+            && let Some((_, id)) = self.books.past_jobs.pop_first()
+        {
+            self.records.jobs.delete(&id);
+        }
+        let frameworks = &mut self.records.frameworks;
+        let excess =
+            frameworks.len().saturating_sub(self.streams.len() + self.absent.len() + PAST_FRAMEWORKS);
+        if excess > 0 {
+            let mut past: Vec<_> =
+                frameworks.iter().filter_map(|(id, it)| Some((it.ended?, id.clone()))).collect();
+            past.sort();
+            past.iter().take(excess).for_each(|(_, id)| frameworks.delete(id));
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Jobs. A running one holds all its resources until the last of its tasks has ended.
+
+use allocator_api::Time;
+use allot_console::{Failure, Result};
+use allot_engine::{At, JobEvent, JobId, Placed, Standing, Why};
+
+use super::{Master, books};
+use crate::records::{Job, JobSpec, JobState, Place, Reason, Task, TaskSpec, TaskState};
+
+/// The most tasks in one job. Each is a record of its own.
+pub const MAX_JOB_TASKS: u32 = 10_000;
+
+pub fn request(spec: &JobSpec) -> allocator_api::Job {
+    allocator_api::Job {
+        task: spec.resources.clone(),
+        count: spec.count,
+        estimate: spec.estimate.unwrap_or(Time::NEVER),
+        requires: spec.requires.clone(),
+        attributes: spec.attributes.clone(),
+    }
+}
+
+impl Master {
+    /// Queues a job, if the validators let it, and gives its id.
+    pub fn submit(&mut self, spec: JobSpec) -> Result<u64> {
+        if !(1..=MAX_JOB_TASKS).contains(&spec.count) {
+            return Err(Failure::invalid(format!(
+                "a job has from 1 to {MAX_JOB_TASKS} tasks, not {}",
+                spec.count
+            )));
+        }
+        let (member, id) =
+            (self.books.enrol(&spec)?, self.records.counters.get("job").map_or(1, |last| last + 1));
+        if let Err(refusal) = self.books.engine.submit(member, JobId(id), &request(&spec)) {
+            self.books.dismiss(&spec)?;
+            return Err(refusal.into());
+        }
+        let (state, submitted) = (JobState::Waiting, self.now());
+        let (verdict, message, started, ended, evictions, places, first_task) = Default::default();
+        self.records.next_number("job");
+        self.records.jobs.put(
+            id,
+            Job { spec, state, verdict, message, submitted, started, ended, evictions, places, first_task },
+        );
+        self.books.waiting.insert(id);
+        Ok(id)
+    }
+
+    /// One job, which may have ended.
+    pub fn job(&self, id: u64) -> Result<&Job> {
+        self.records.jobs.get(&id).ok_or_else(|| Failure::unknown("job", id))
+    }
+
+    /// Ends a waiting job at once, and a running one when its runners have stopped its tasks.
+    pub fn cancel(&mut self, id: u64) -> Result<()> {
+        match self.job(id)?.state {
+            JobState::Waiting => self.end_job(id, JobState::Cancelled),
+            JobState::Running => self.condemn(id, JobState::Cancelled, ""),
+            JobState::Cancelled => {}
+            _ => return Err(Failure::conflict(format!("job {id} has already ended"))),
+        }
+        Ok(())
+    }
+
+    /// Reports the end of all a job's tasks, for whoever runs it by hand.
+    pub fn report_job(&mut self, id: u64, state: TaskState, message: &str) -> Result<()> {
+        let job = self.job(id)?;
+        if job.state != JobState::Running {
+            return Err(Failure::conflict(format!("job {id} is not running")));
+        }
+        let live: Vec<_> = job.tasks().filter(|number| self.records.tasks.contains_key(number)).collect();
+        live.into_iter().try_for_each(|number| self.report(number, state, message))
+    }
+
+    /// What holds a job back and who is ahead of it, if it waits.
+    pub fn why(&mut self, id: u64) -> Result<Option<(Why, Standing)>> {
+        self.job(id)?;
+        let why = self.books.engine.why(&[JobId(id)], &|job| job.to_string()).pop().flatten();
+        Ok(why
+            .map(|why| self.books.engine.standing(JobId(id)).map(|standing| (why, standing)))
+            .transpose()?)
+    }
+
+    pub(super) fn place_jobs(&mut self) {
+        let mut events = Vec::new();
+        self.books.engine.place(&mut events);
+        for event in events {
+            match event {
+                JobEvent::Started(job) => self.start_job(job.0),
+                JobEvent::Evicted { job, by } => self.evict_job(job.0, by),
+                JobEvent::SetAside { .. } => {}
+            }
+        }
+    }
+
+    fn start_job(&mut self, id: u64) {
+        // There are no places if the same pass went on to evict it.
+        let (now, placed) = (self.now(), self.books.engine.placed(JobId(id)).unwrap_or_default());
+        let first_task = self.records.counters.get("task").map_or(1, |last| last + 1);
+        let Some(job) = self.records.jobs.edit(&id).filter(|job| job.ended.is_none()) else { return };
+        let place = |Placed { agent, tasks, resources }| Place { agent: agent.to_string(), tasks, resources };
+        (job.state, job.started, job.first_task) = (JobState::Running, Some(now), first_task);
+        (job.places, job.message) = (placed.into_iter().map(place).collect(), String::new());
+        self.books.waiting.remove(&id);
+        let Job { spec, places, .. } = job.clone();
+        let (framework, agents) =
+            (books::submitter(&spec), places.iter().flat_map(|place| (0..place.tasks).map(|_| &place.agent)));
+        for (index, agent) in (0..).zip(agents) {
+            let task = TaskSpec {
+                id: format!("{id}.{index}"),
+                name: spec.name.clone(),
+                resources: spec.resources.clone(),
+                command: spec.command.clone(),
+                ..TaskSpec::default()
+            };
+            self.add_task(Task::new(
+                task,
+                At { agent, role: &spec.role, framework: &framework },
+                Some((id, index)),
+                now,
+            ));
+        }
+    }
+
+    /// The engine has already freed its resources and queued it again.
+    fn evict_job(&mut self, id: u64, by: JobId) {
+        let message = format!("evicted, to give job {by} its role's guarantee");
+        self.drop_tasks(id, TaskState::Killed, &message);
+        let Some(job) = self.records.jobs.edit(&id).filter(|job| job.ended.is_none()) else { return };
+        (job.evictions, job.state) = (job.evictions + 1, JobState::Waiting);
+        match job.verdict {
+            Some(verdict) => self.end_job(id, verdict),
+            None => {
+                (job.message, job.started, job.places) = (message, None, Vec::new());
+                self.books.waiting.insert(id);
+            }
+        }
+    }
+
+    pub(super) fn lose_job(&mut self, id: u64, message: &str) {
+        self.drop_tasks(id, TaskState::Lost, message);
+        self.records.jobs.edit(&id).into_iter().for_each(|job| job.message = message.into());
+        self.end_job(id, JobState::Lost);
+    }
+
+    /// Ends a run's tasks with no effect on the job. Their runners stop them when they next call.
+    fn drop_tasks(&mut self, id: u64, state: TaskState, message: &str) {
+        self.books.running.remove(&id);
+        for number in self.job(id).map(Job::tasks).unwrap_or_default() {
+            self.advance_task(number, state, Some(Reason::JobStopped), message);
+        }
+    }
+
+    pub(super) fn note_task_end(&mut self, id: u64, index: u32, state: TaskState, message: &str) {
+        let Some(left) = self.books.running.get_mut(&id) else { return };
+        *left -= 1;
+        let last = *left == 0;
+        if state != TaskState::Finished {
+            let outcome = if state == TaskState::Killed { "was killed" } else { "failed" };
+            let colon = if message.is_empty() { "" } else { ": " };
+            self.condemn(id, JobState::Failed, &format!("task {index} {outcome}{colon}{message}"));
+        }
+        if last {
+            self.end_job(id, self.job(id).ok().and_then(|job| job.verdict).unwrap_or(JobState::Finished));
+        }
+    }
+
+    /// Decides how a running job will end, unless that is decided, and has its tasks killed.
+    fn condemn(&mut self, id: u64, verdict: JobState, message: &str) {
+        if self.job(id).is_ok_and(|job| job.verdict.is_none())
+            && let Some(job) = self.records.jobs.edit(&id)
+        {
+            (job.verdict, job.message) = (Some(verdict), message.into());
+            job.tasks().for_each(|number| self.kill_task(number));
+        }
+    }
+
+    fn end_job(&mut self, id: u64, state: JobState) {
+        let now = self.now();
+        let Some(job) = self.records.jobs.edit(&id) else { return };
+        (job.state, job.ended) = (state, Some(now));
+        let freed = self.books.engine.finish(JobId(id)).and_then(|()| self.books.dismiss(&job.spec));
+        self.expect(freed);
+        self.books.waiting.remove(&id);
+        self.books.running.remove(&id);
+        self.books.past_jobs.insert((now, id));
+    }
+}

@@ -1,0 +1,297 @@
+//! The service's state and rules.
+//!
+//! A call changes the engine and the records together, and queues events. [`Host::settle`] then commits the records,
+//! and only after that do events and answers leave. If the commit fails, the records are rolled back and the engine
+//! is built from them again, as at a start.
+
+mod agents;
+mod books;
+mod file;
+mod frameworks;
+mod history;
+mod jobs;
+mod launches;
+mod offers;
+mod roles;
+mod status;
+mod streams;
+mod tasks;
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use allocator_api::Time;
+use allot_config::{Config, Serve};
+use allot_console::{Choice, Clock, Failure, FrameworkRow, Host, Plugins, Result, Waiting};
+use allot_engine::Engine;
+pub use jobs::MAX_JOB_TASKS;
+pub use launches::Step;
+pub use offers::Offer;
+use slog::Logger;
+pub use streams::{Event, Events, Subscription};
+use uuid::Uuid;
+
+use crate::Store;
+use crate::records::Records;
+use agents::Presence;
+use books::Books;
+use streams::Stream;
+
+/// How often timeouts are looked at.
+const CHORES: Time = Time(100);
+/// How long nothing is decided after a failed write, since each failure costs a rebuild.
+const PAUSE: Time = Time(1000);
+
+/// All of the service's state.
+pub struct Master {
+    records: Records,
+    store: Store,
+    books: Books,
+    plugins: Plugins,
+    /// Those of the last commit, if they have been swapped since.
+    plugins_before: Option<Plugins>,
+    settings: Serve,
+    /// The subscribed frameworks.
+    streams: BTreeMap<String, Stream>,
+    /// The others that live, each with the time at which it is torn down.
+    absent: BTreeMap<String, Time>,
+    /// The agents that have a runner.
+    presence: BTreeMap<String, Presence>,
+    outbox: streams::Outbox,
+    /// Differs in each run, so that no offer or framework id is ever used twice.
+    id: Uuid,
+    offers_made: u64,
+    clock: Clock,
+    started: Time,
+    due: Due,
+    failed_writes: u64,
+    /// Why the last commit failed, until one succeeds.
+    trouble: Option<String>,
+    log: Logger,
+}
+
+/// When each thing is next to be done.
+#[derive(Default)]
+struct Due {
+    chores: Time,
+    cycle: Time,
+    pass: Time,
+    memories: Time,
+}
+
+impl Master {
+    /// Takes up `records` where they left off. Unless `config` is only a stand-in, its changes are applied to them.
+    pub fn open(
+        config: Config,
+        stand_in: bool,
+        store: Store,
+        records: Records,
+        log: &Logger,
+    ) -> Result<Self> {
+        let stored = records.plugins.get(&()).cloned();
+        let follow_file = !stand_in || stored.is_none();
+        let choice = match stored {
+            Some(stored) if follow_file => stored.resume(&config),
+            Some(stored) => stored.active,
+            None => Choice::of(&config),
+        };
+        let (settings, clock) = (config.serve.clone(), Clock::default());
+        let plugins = Plugins::load(config, choice, log)?;
+        let mut master = Self {
+            books: Books::build(&records, &plugins, clock.now())?,
+            records,
+            store,
+            plugins,
+            plugins_before: None,
+            settings,
+            streams: BTreeMap::new(),
+            absent: BTreeMap::new(),
+            presence: BTreeMap::new(),
+            outbox: streams::Outbox::default(),
+            id: Uuid::new_v4(),
+            offers_made: 0,
+            clock,
+            started: clock.now(),
+            due: Due::default(),
+            failed_writes: 0,
+            trouble: None,
+            log: log.clone(),
+        };
+        master.await_frameworks()?;
+        master.await_agents();
+        if follow_file {
+            master.follow_file(&master.plugins.config.clone())?;
+            master.records.plugins.put((), master.plugins.chosen());
+        }
+        master.commit()?;
+        Ok(master)
+    }
+
+    /// Saves the sorters' memories. Frameworks keep their tasks, as after a crash.
+    pub fn close(mut self) -> Result<()> {
+        self.wake();
+        self.save_memories();
+        self.commit()
+    }
+
+    /// Ends every stream of events and every wait for tasks, so that connections can close. No failover timeout starts.
+    pub fn hang_up(&mut self) {
+        for framework in Vec::from_iter(self.streams.keys().cloned()) {
+            self.disconnect(&framework);
+            self.absent.insert(framework, Time::NEVER);
+        }
+        self.presence.values().for_each(Presence::ring);
+    }
+
+    /// All that is stored.
+    pub fn records(&self) -> &Records {
+        &self.records
+    }
+
+    /// `[serve]`
+    pub fn settings(&self) -> &Serve {
+        &self.settings
+    }
+
+    /// This run's id.
+    pub fn id(&self) -> Uuid {
+        self.id
+    }
+
+    /// When this run began.
+    pub fn started(&self) -> Time {
+        self.started
+    }
+
+    /// The time of this batch of calls.
+    pub fn now(&self) -> Time {
+        self.books.engine.now()
+    }
+
+    /// Why the last write failed, unless one has succeeded since.
+    pub fn trouble(&self) -> Option<&str> {
+        self.trouble.as_deref()
+    }
+
+    /// Does whatever has come due.
+    fn decide(&mut self) {
+        let now = self.now();
+        if now >= self.due.chores {
+            self.due.chores = now + CHORES;
+            self.watch_agents();
+            self.watch_frameworks();
+            self.expire_offers();
+            self.resend_updates();
+            self.trim_history();
+        }
+        if now >= self.due.pass && !self.books.waiting.is_empty() {
+            let began = Instant::now();
+            self.place_jobs();
+            // However long the queue, passes take at most a fifth of the time.
+            self.due.pass = now + Time::from_seconds(began.elapsed().as_secs_f64() * 5.0);
+        }
+        if now >= self.due.cycle {
+            self.due.cycle = now + self.settings.allocation_interval.0;
+            self.make_offers();
+        }
+        if now >= self.due.memories {
+            self.due.memories = now + self.settings.memory_interval.0;
+            self.save_memories();
+        }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let wrote = self.records.tables().iter().any(|(_, table)| table.has_changes());
+        if let Err(error) = self.store.commit(&mut self.records) {
+            let cause = format!("cannot write to the store, so nothing was changed: {error}");
+            slog::error!(self.log, "{cause}");
+            (self.failed_writes, self.trouble) = (self.failed_writes + 1, Some(cause.clone()));
+            self.roll_back();
+            return Err(Failure::unavailable(cause));
+        }
+        self.trouble.take_if(|_| wrote);
+        self.plugins_before = None;
+        self.deliver();
+        Ok(())
+    }
+
+    /// Returns to the last commit. Offers are not stored, so all are rescinded.
+    fn roll_back(&mut self) {
+        self.records.tables().into_iter().for_each(|(_, table)| table.roll_back());
+        self.plugins = self.plugins_before.take().unwrap_or_else(|| self.plugins.clone());
+        match Books::build(&self.records, &self.plugins, self.now()) {
+            Ok(books) => self.books = books,
+            Err(error) => {
+                // Memory no longer agrees with the disk, which is whole. Only a new start can bring them together.
+                slog::crit!(self.log, "cannot return to the stored state: {error}");
+                std::process::exit(1);
+            }
+        }
+        self.resume_streams();
+        self.await_agents();
+        let resume = self.now() + PAUSE;
+        self.due = Due {
+            chores: resume,
+            pass: resume,
+            memories: resume + self.settings.memory_interval.0,
+            ..Due::default()
+        };
+    }
+
+    /// Logs what the engine should never refuse, since the records and the books agree.
+    fn expect<T>(&self, result: allot_engine::Result<T>) -> Option<T> {
+        result
+            .inspect_err(|error| slog::error!(self.log, "the books disagree with the records: {error}"))
+            .ok()
+    }
+}
+
+impl Host for Master {
+    fn engine(&mut self) -> &mut Engine {
+        &mut self.books.engine
+    }
+
+    fn plugins(&self) -> &Plugins {
+        &self.plugins
+    }
+
+    fn swap(&mut self, plugins: Plugins) -> Result<()> {
+        let before = self.plugins.clone();
+        self.plugins.replace(plugins, &mut self.books.engine)?;
+        self.plugins_before.get_or_insert(before);
+        self.records.plugins.put((), self.plugins.chosen());
+        Ok(())
+    }
+
+    fn reload(&mut self, plugins: Plugins) -> Result<()> {
+        let config = plugins.config.clone();
+        // Tried on a spare engine first, so that a file is taken whole or not at all.
+        self.try_file(&config, &plugins)?;
+        self.swap(plugins)?;
+        self.follow_file(&config)
+    }
+
+    fn wake(&mut self) {
+        self.books.engine.advance_to(self.clock.now());
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        self.decide();
+        for fault in self.books.engine.take_faults() {
+            slog::error!(self.log, "{fault}"; "plugin" => &fault.plugin);
+        }
+        self.commit()
+    }
+
+    fn waiting(&mut self, most: usize) -> Waiting {
+        self.waiting_jobs(most)
+    }
+
+    fn frameworks(&self) -> Vec<FrameworkRow> {
+        self.framework_rows()
+    }
+
+    fn gauges(&self) -> Vec<(&'static str, f64)> {
+        self.own_gauges()
+    }
+}

@@ -1,0 +1,115 @@
+//! Weights and quota.
+
+use std::collections::BTreeMap;
+
+use allocator_api::{Name, Quantity};
+use allot_console::{Failure, Result};
+use allot_engine::{Engine, Quota};
+
+use super::Master;
+use crate::records::Role;
+
+/// Gives each role its settings. Only the quotas are all or none, so try the rest first.
+pub fn apply<'a>(
+    engine: &mut Engine,
+    roles: impl Iterator<Item = (&'a String, &'a Role)> + Clone,
+) -> allot_engine::Result<()> {
+    engine.set_quotas(&Vec::from_iter(roles.clone().map(|(name, role)| (name.as_str(), &role.quota))))?;
+    roles.into_iter().try_for_each(|(name, role)| {
+        engine.set_weight(name, role.weight)?;
+        engine.set_role_attributes(name, role.attributes.clone())
+    })
+}
+
+impl Master {
+    /// Sets several roles' weights, all or none. `None` takes a weight away.
+    pub fn set_weights(&mut self, weights: &[(String, Option<f64>)]) -> Result<()> {
+        for (done, (name, weight)) in weights.iter().enumerate() {
+            if let Err(error) = self.books.engine.set_weight(name, *weight) {
+                for (name, _) in &weights[..done] {
+                    self.books
+                        .engine
+                        .set_weight(name, self.records.roles.get(name).and_then(|role| role.weight))?;
+                }
+                return Err(error.into());
+            }
+        }
+        weights.iter().for_each(|(name, weight)| self.edit_role(name, |role| role.weight = *weight));
+        Ok(())
+    }
+
+    /// Replaces several roles' quotas, all or none. An empty quota is none.
+    ///
+    /// Unless `force`, the guarantees must fit the cluster, and no limit may be below what its role consumes.
+    pub fn set_quotas(&mut self, quotas: &[(String, Quota)], force: bool) -> Result<()> {
+        let old = |name| self.records.roles.get(name).map(|role| role.quota.clone()).unwrap_or_default();
+        let before: Vec<_> = quotas.iter().map(|(name, _)| (name.clone(), old(name))).collect();
+        let set = |engine: &mut Engine, quotas: &[(String, Quota)]| {
+            engine.set_quotas(&Vec::from_iter(quotas.iter().map(|(name, quota)| (name.as_str(), quota))))
+        };
+        let promised = self.books.engine.guaranteed();
+        set(&mut self.books.engine, quotas).map_err(Failure::invalid)?;
+        if let Some(cause) = (!force).then(|| self.imprudence(quotas, &promised)).flatten() {
+            set(&mut self.books.engine, &before)?;
+            return Err(Failure::invalid(format!("{cause}; force the change to make it anyway")));
+        }
+        for (name, quota) in quotas {
+            self.edit_role(name, |role| role.quota = quota.clone());
+        }
+        self.rescind_for_quota(quotas);
+        Ok(())
+    }
+
+    fn imprudence(&self, quotas: &[(String, Quota)], before: &BTreeMap<Name, Quantity>) -> Option<String> {
+        let engine = &self.books.engine;
+        let (total, of) = (engine.total(), |all: &BTreeMap<Name, _>, name: &str| {
+            all.get(name).copied().unwrap_or(Quantity::ZERO)
+        });
+        for (name, promised) in engine.guaranteed() {
+            if promised > of(&total, &name).max(of(before, &name)) {
+                return Some(format!(
+                    "the guarantees add up to {promised} {name}, and the cluster has {}",
+                    of(&total, &name)
+                ));
+            }
+        }
+        let limited = quotas.iter().filter(|(_, quota)| quota.limits.iter().next().is_some());
+        limited.into_iter().find_map(|(role, quota)| {
+            let consumed = engine.consumed(role);
+            let limit = quota
+                .limits
+                .iter()
+                .find(|limit| of(&consumed, &limit.name) > quota.limits.quantity(&limit.name))?;
+            Some(format!(
+                "{role} consumes {} {}, above the limit {limit}",
+                of(&consumed, &limit.name),
+                limit.name
+            ))
+        })
+    }
+
+    /// Offers that were made under the old quota could pass a new limit, or keep a new guarantee waiting.
+    pub(super) fn rescind_for_quota(&mut self, quotas: &[(String, Quota)]) {
+        let engine = &self.books.engine;
+        let all =
+            quotas.iter().any(|(_, quota)| !quota.guarantees.is_empty()) && engine.lacks_for_guarantees();
+        let limited: Vec<_> =
+            quotas.iter().filter(|(_, quota)| quota.limits.iter().next().is_some()).collect();
+        let affected = self
+            .offers()
+            .filter(|offer| all || limited.iter().any(|(role, _)| engine.is_under(&offer.role, role)));
+        for number in Vec::from_iter(affected.map(|offer| offer.number)) {
+            self.rescind(number, allocator_api::Time::ZERO);
+        }
+    }
+
+    pub(super) fn edit_role(&mut self, name: &str, change: impl FnOnce(&mut Role)) {
+        let mut role = self.records.roles.get(name).cloned().unwrap_or_default();
+        change(&mut role);
+        if role == Role::default() {
+            self.records.roles.delete(name)
+        } else {
+            self.records.roles.put(name.into(), role)
+        }
+    }
+}

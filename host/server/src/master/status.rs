@@ -1,0 +1,76 @@
+//! What the page and the metrics show of the master.
+
+use std::collections::BTreeMap;
+
+use allot_console::{FrameworkRow, Waiting, WaitingJob};
+use allot_engine::JobId;
+
+use super::Master;
+use crate::records::{Task, TaskState};
+
+impl Master {
+    /// The tasks that have not ended.
+    pub fn live_tasks(&self) -> impl Iterator<Item = &Task> {
+        self.books.live.values().flatten().filter_map(|number| self.records.tasks.get(number))
+    }
+
+    pub(super) fn waiting_jobs(&mut self, most: usize) -> Waiting {
+        let ids: Vec<_> = self.books.waiting.iter().take(most).map(|&id| JobId(id)).collect();
+        let whys = self.books.engine.why(&ids, &|job| job.to_string());
+        let row = |(id, why): (JobId, _)| {
+            let job = self.records.jobs.get(&id.0)?;
+            let (name, role, resources) =
+                (job.spec.name.clone(), job.spec.role.clone(), job.spec.resources.clone());
+            Some(WaitingJob {
+                id,
+                name,
+                role,
+                count: job.spec.count,
+                resources,
+                submitted: job.submitted,
+                why,
+            })
+        };
+        Waiting { total: self.books.waiting.len(), jobs: ids.into_iter().zip(whys).filter_map(row).collect() }
+    }
+
+    pub(super) fn framework_rows(&self) -> Vec<FrameworkRow> {
+        let mut tasks = BTreeMap::<&str, usize>::new();
+        self.live_tasks().for_each(|task| *tasks.entry(&task.framework).or_default() += 1);
+        let row = |id: &String, name: &str, roles, connected| {
+            let tasks = tasks.get(id.as_str()).copied().unwrap_or_default();
+            FrameworkRow { id: id.clone(), name: name.into(), roles, connected, tasks }
+        };
+        let live = self.records.frameworks.iter().filter(|(_, framework)| framework.ended.is_none());
+        let takers =
+            live.map(|(id, it)| row(id, &it.name, it.roles.clone(), Some(self.streams.contains_key(id))));
+        let submitters = self.books.submitters.iter();
+        takers
+            .chain(submitters.map(|(id, roles)| row(id, id, roles.keys().cloned().collect(), None)))
+            .collect()
+    }
+
+    pub(super) fn own_gauges(&self) -> Vec<(&'static str, f64)> {
+        let (mut staging, mut running) = (0, 0);
+        for task in self.live_tasks() {
+            *if task.state() == TaskState::Staging { &mut staging } else { &mut running } += 1;
+        }
+        let inactive = self.presence.keys().filter(|name| !self.is_active(name)).count();
+        let counts = [
+            ("master/elected", 1),
+            ("master/slaves_active", self.records.agents.len() - inactive),
+            ("master/slaves_inactive", inactive),
+            ("master/frameworks_active", self.streams.len()),
+            ("master/frameworks_connected", self.streams.len()),
+            ("master/frameworks_disconnected", self.absent.len()),
+            ("master/outstanding_offers", self.offers().len()),
+            ("master/tasks_staging", staging),
+            ("master/tasks_running", running),
+            ("master/jobs_waiting", self.books.waiting.len()),
+            ("master/jobs_running", self.books.running.len()),
+            ("master/failed_writes", self.failed_writes as usize),
+        ];
+        let uptime = ("master/uptime_secs", (self.now() - self.started).seconds());
+        counts.into_iter().map(|(name, count)| (name, count as f64)).chain([uptime]).collect()
+    }
+}

@@ -1,0 +1,179 @@
+//! Events on their way to frameworks. None leaves before the commit that makes it true, and none is waited for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use allocator_api::Time;
+use tokio::sync::mpsc;
+use uuid::Uuid;
+
+use super::{Master, Offer};
+use crate::records::Status;
+
+/// A framework with more unread events than this is disconnected.
+const MAX_UNREAD: u64 = 100_000;
+/// So is one that has had events to read for this long, and has read none.
+const MAX_STALL: Time = Time(10_000);
+
+/// What a framework is told.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// One cycle's offers.
+    Offers(Vec<Offer>),
+    /// The id of an offer that no longer stands.
+    Rescind(String),
+    /// A task's state.
+    Update {
+        /// The framework's id for it.
+        task: String,
+        /// Where, if that is known.
+        agent: Option<String>,
+        /// What.
+        status: Status,
+    },
+    /// An agent has been removed.
+    AgentLost(String),
+    /// The connection is alive.
+    Heartbeat,
+    /// Why the stream ends.
+    Error(String),
+}
+
+/// A framework's side of its stream. Dropping it disconnects the framework.
+pub struct Events {
+    receiver: mpsc::UnboundedReceiver<Event>,
+    read: Arc<AtomicU64>,
+}
+
+impl Events {
+    /// The next event, or `None` once the master has hung up.
+    pub async fn next(&mut self) -> Option<Event> {
+        self.receiver.recv().await.inspect(|_| _ = self.read.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// A framework that has just subscribed.
+pub struct Subscription {
+    /// Its id.
+    pub framework: String,
+    /// What its calls must quote.
+    pub stream: Uuid,
+    /// Begins with a heartbeat.
+    pub events: Events,
+}
+
+/// The master's side.
+pub struct Stream {
+    pub id: Uuid,
+    /// The roles in which it wants no offers.
+    pub suppressed: BTreeSet<String>,
+    pub next_heartbeat: Time,
+    /// The offers that it has been sent, and may think that it still has.
+    pub offers: BTreeSet<u64>,
+    /// Whether its subscription has been committed.
+    confirmed: bool,
+    sender: mpsc::UnboundedSender<Event>,
+    sent: u64,
+    read: Arc<AtomicU64>,
+    /// How many events it had read when last it read one or had none to read, and when that was.
+    progress: (u64, Time),
+}
+
+impl Stream {
+    pub fn open(suppressed: BTreeSet<String>, now: Time) -> (Self, Events) {
+        let ((sender, receiver), read) = (mpsc::unbounded_channel(), Arc::<AtomicU64>::default());
+        let events = Events { receiver, read: read.clone() };
+        let (id, offers) = (Uuid::new_v4(), BTreeSet::new());
+        (
+            Self {
+                id,
+                suppressed,
+                next_heartbeat: now,
+                offers,
+                confirmed: false,
+                sender,
+                sent: 0,
+                read,
+                progress: (0, now),
+            },
+            events,
+        )
+    }
+
+    pub fn push(&mut self, event: Event) {
+        self.sent += u64::from(self.sender.send(event).is_ok());
+    }
+
+    /// Why it is of no more use, if so.
+    pub fn fault(&mut self, now: Time) -> Option<&'static str> {
+        let read = self.read.load(Ordering::Relaxed);
+        if read == self.sent || read > self.progress.0 {
+            self.progress = (read, now);
+        }
+        let stalled = self.sent.saturating_sub(read) > MAX_UNREAD || now - self.progress.1 > MAX_STALL;
+        self.sender
+            .is_closed()
+            .then_some("it closed its connection")
+            .or(stalled.then_some("it stopped reading"))
+    }
+}
+
+/// What this batch has to say.
+#[derive(Default)]
+pub struct Outbox {
+    events: BTreeMap<String, Vec<Event>>,
+    /// The agents whose tasks have changed.
+    pub agents: BTreeSet<String>,
+    /// The offers that frameworks have accepted or declined.
+    pub answered: Vec<(String, u64)>,
+}
+
+impl Master {
+    /// Queues an event, if the framework is subscribed.
+    pub(super) fn send(&mut self, framework: &str, event: Event) {
+        if self.streams.contains_key(framework) {
+            self.outbox.events.entry(framework.into()).or_default().push(event);
+        }
+    }
+
+    /// Drops a framework's stream, with what was queued for it.
+    pub(super) fn close_stream(&mut self, framework: &str) -> Option<Stream> {
+        self.outbox.events.remove(framework);
+        self.streams.remove(framework)
+    }
+
+    pub(super) fn deliver(&mut self) {
+        let Outbox { events, agents, answered } = std::mem::take(&mut self.outbox);
+        for (framework, number) in answered {
+            self.streams.get_mut(&framework).map(|stream| stream.offers.remove(&number));
+        }
+        for (framework, events) in events {
+            let Some(stream) = self.streams.get_mut(&framework) else { continue };
+            stream.confirmed = true;
+            for event in events {
+                match &event {
+                    Event::Offers(offers) => stream.offers.extend(offers.iter().map(|offer| offer.number)),
+                    Event::Rescind(id) => {
+                        _ = Offer::number_in(id).map(|number| stream.offers.remove(&number))
+                    }
+                    _ => {}
+                }
+                stream.push(event);
+            }
+        }
+        agents.iter().filter_map(|agent| self.presence.get(agent)).for_each(|presence| presence.ring());
+    }
+
+    /// After a roll-back: tells the frameworks that are still subscribed that their offers are gone.
+    pub(super) fn resume_streams(&mut self) {
+        self.outbox = Outbox::default();
+        self.streams.retain(|_, stream| stream.confirmed);
+        for stream in self.streams.values_mut() {
+            for number in std::mem::take(&mut stream.offers) {
+                stream.push(Event::Rescind(Offer::id_of(self.id, number)));
+            }
+        }
+        let _ = self.await_frameworks();
+    }
+}

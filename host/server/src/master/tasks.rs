@@ -1,0 +1,196 @@
+//! A task's life, and telling its framework of it until that is acknowledged.
+
+use std::collections::VecDeque;
+
+use allocator_api::Time;
+use allot_console::{Failure, Result};
+use allot_engine::At;
+use uuid::Uuid;
+
+use super::{Event, Master, books};
+use crate::records::{Reason, Status, Task, TaskSpec, TaskState};
+
+/// A longer message from a runner is cut.
+const MAX_MESSAGE_BYTES: usize = 1024;
+
+impl Task {
+    pub(super) fn new(spec: TaskSpec, at: At, job: Option<(u64, u32)>, launched: Time) -> Self {
+        let (framework, role, agent) = (at.framework.into(), at.role.into(), at.agent.into());
+        Self {
+            spec,
+            framework,
+            role,
+            agent,
+            job,
+            killing: false,
+            launched,
+            statuses: VecDeque::new(),
+            unacknowledged: 0,
+        }
+    }
+}
+
+impl Master {
+    /// The number of a framework's task that lives, or whose end is not acknowledged.
+    pub fn task_number(&self, framework: &str, id: &str) -> Option<u64> {
+        self.books.named.get(framework)?.get(id).copied()
+    }
+
+    /// All such tasks of a framework.
+    pub fn tasks_of(&self, framework: &str) -> impl Iterator<Item = (u64, &Task)> {
+        let numbers = self.books.named.get(framework).into_iter().flat_map(|tasks| tasks.values());
+        numbers.filter_map(|&number| Some((number, self.records.tasks.get(&number)?)))
+    }
+
+    /// Takes the word of whoever runs a task. A report that is repeated or comes late changes nothing.
+    pub fn report(&mut self, number: u64, state: TaskState, message: &str) -> Result<()> {
+        if !matches!(state, TaskState::Running | TaskState::Finished | TaskState::Failed | TaskState::Killed)
+        {
+            return Err(Failure::invalid("a task can be reported as running, finished, failed or killed"));
+        }
+        self.records.tasks.get(&number).ok_or_else(|| Failure::unknown("task", number))?;
+        self.advance_task(number, state, None, &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]);
+        Ok(())
+    }
+
+    /// Asks for a framework's task to end. One that is not known is reported as lost.
+    pub fn kill(&mut self, framework: &str, id: &str) {
+        match self.task_number(framework, id) {
+            Some(number) => self.kill_task(number),
+            None => self.reconcile(framework, &[id.into()]),
+        }
+    }
+
+    /// Ends the resending of one status, and sends the next. One that is not awaited is passed over.
+    pub fn acknowledge(&mut self, framework: &str, id: &str, uuid: Uuid) {
+        if let Some(number) = self.task_number(framework, id)
+            && self
+                .records
+                .tasks
+                .get(&number)
+                .and_then(Task::pending)
+                .is_some_and(|status| status.uuid == Some(uuid))
+            && let Some(task) = self.records.tasks.edit(&number)
+        {
+            task.unacknowledged -= 1;
+            self.send_pending(number);
+            self.retire_task(number);
+        }
+    }
+
+    /// Sends the latest state of these tasks, or with none of all the framework's.
+    pub fn reconcile(&mut self, framework: &str, ids: &[String]) {
+        let all = self.tasks_of(framework).filter(|_| ids.is_empty()).map(|(_, task)| task.spec.id.clone());
+        for id in Vec::from_iter(all.chain(ids.iter().cloned())) {
+            let task = self.task_number(framework, &id).and_then(|number| self.records.tasks.get(&number));
+            let (state, message) =
+                task.map_or((TaskState::Lost, "the task is not known"), |task| (task.state(), ""));
+            let status = Status {
+                state,
+                reason: Some(Reason::Reconciliation),
+                message: message.into(),
+                at: self.now(),
+                uuid: None,
+            };
+            self.send(
+                framework,
+                Event::Update { task: id, agent: task.map(|task| task.agent.clone()), status },
+            );
+        }
+    }
+
+    /// Records a task whose resources are booked.
+    pub(super) fn add_task(&mut self, task: Task) -> u64 {
+        let (number, runner) = (self.records.next_number("task"), self.presence.contains_key(&task.agent));
+        self.books.index_task(number, &task);
+        self.outbox.agents.insert(task.agent.clone());
+        self.records.tasks.put(number, task);
+        if !runner {
+            self.advance_task(number, TaskState::Running, None, "");
+        }
+        number
+    }
+
+    pub(super) fn kill_task(&mut self, number: u64) {
+        let Some(task) = self.records.tasks.get(&number).filter(|task| !task.state().is_terminal()) else {
+            return;
+        };
+        if self.presence.contains_key(&task.agent) {
+            self.outbox.agents.insert(task.agent.clone());
+            self.records.tasks.edit(&number).into_iter().for_each(|task| task.killing = true);
+        } else {
+            self.advance_task(number, TaskState::Killed, None, "");
+        }
+    }
+
+    /// Moves a task on to a later state. The only way in which one ends.
+    pub(super) fn advance_task(
+        &mut self,
+        number: u64,
+        state: TaskState,
+        reason: Option<Reason>,
+        message: &str,
+    ) {
+        let at = self.now();
+        let moves = |task: &Task| !task.state().is_terminal() && state > task.state();
+        if !self.records.tasks.get(&number).is_some_and(moves) {
+            return;
+        }
+        let Some(task) = self.records.tasks.edit(&number) else { return };
+        let uuid = task.job.is_none().then(Uuid::new_v4);
+        task.statuses.push_back(Status { state, reason, message: message.into(), at, uuid });
+        task.unacknowledged += usize::from(uuid.is_some());
+        if task.unacknowledged == 1 {
+            self.send_pending(number);
+        }
+        if state.is_terminal() {
+            self.end_task(number, state, message);
+        }
+    }
+
+    fn end_task(&mut self, number: u64, state: TaskState, message: &str) {
+        let task = &self.records.tasks[&number];
+        if self.books.live.get_mut(&task.agent).is_some_and(|live| live.remove(&number) && live.is_empty()) {
+            self.books.live.remove(&task.agent);
+        }
+        self.outbox.agents.insert(task.agent.clone());
+        if let Some((job, index)) = task.job {
+            self.retire_task(number);
+            return self.note_task_end(job, index, state, message);
+        }
+        let own = self.books.own_resources(&self.records, task);
+        let released = self.books.engine.release(books::at(task), &own);
+        self.expect(released);
+        self.leave_if_done(&task.framework.clone(), &task.role.clone());
+    }
+
+    /// Moves a task to the history, if it has ended and nothing more is to be said of it.
+    pub(super) fn retire_task(&mut self, number: u64) {
+        let Some(task) = self.records.tasks.get(&number).filter(|task| task.pending().is_none()) else {
+            return;
+        };
+        self.books.resend.remove(&number);
+        if let Some(status) = task.statuses.back().filter(|status| status.state.is_terminal()) {
+            self.books.past_tasks.insert((status.at, number));
+            let named = self.books.named.get_mut(&task.framework);
+            if named.is_some_and(|named| named.remove(&task.spec.id).is_some() && named.is_empty()) {
+                self.books.named.remove(&task.framework);
+            }
+        }
+    }
+
+    fn send_pending(&mut self, number: u64) {
+        let Some(task) = self.records.tasks.get(&number) else { return };
+        let Some(status) = task.pending().cloned() else { return };
+        let event = Event::Update { task: task.spec.id.clone(), agent: Some(task.agent.clone()), status };
+        self.books.resend.insert(number, self.now() + self.settings.update_retry.0);
+        self.send(&task.framework.clone(), event);
+    }
+
+    pub(super) fn resend_updates(&mut self) {
+        let due = self.books.resend.iter().filter(|&(_, &time)| time <= self.now());
+        Vec::from_iter(due.map(|(&number, _)| number))
+            .into_iter()
+            .for_each(|number| self.send_pending(number));
+    }
+}
