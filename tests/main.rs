@@ -14,5 +14,6 @@ mod new;
 mod replay;
 mod sandbox;
 mod scenarios;
+mod serve;
 mod sorters;
 mod swapping;

@@ -5,6 +5,7 @@ mod log;
 mod output;
 mod plugin;
 mod replay;
+mod serve;
 mod terminal;
 
 use std::io::{self, Write};
@@ -30,6 +31,8 @@ enum Command {
     Plugin(plugin::Args),
     /// Play a script of agents, frameworks, offers and jobs, and print the answers
     Replay(replay::Args),
+    /// Run the allocator as a service, with Mesos's APIs, its own, and a web page
+    Serve(serve::Args),
 }
 
 fn main() -> ExitCode {
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
         Command::Compare(args) => compare::run(*args, &log),
         Command::Plugin(args) => plugin::run(args, &log),
         Command::Replay(args) => replay::run(args, &log),
+        Command::Serve(args) => serve::run(args, &log),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -16,6 +16,12 @@ pub struct Serve {
     pub data_dir: Option<PathBuf>,
     /// The file of principals and their secrets.
     pub principals: Option<PathBuf>,
+    /// Further names by which a service without principals is called.
+    pub hosts: Vec<String>,
+    /// The most connections that may be open.
+    pub max_connections: u32,
+    /// The time for a request's head to arrive, and then for its body.
+    pub request_timeout: Span,
     /// The time between offer cycles.
     pub allocation_interval: Span,
     /// An offer is rescinded after this long.
@@ -34,6 +40,16 @@ pub struct Serve {
     pub task_history: usize,
     /// How many ended jobs are kept.
     pub job_history: usize,
+    /// The most agents.
+    pub max_agents: usize,
+    /// The most frameworks that take offers.
+    pub max_frameworks: usize,
+    /// The most roles with a weight, a quota or attributes.
+    pub max_roles: usize,
+    /// The most jobs that wait or run.
+    pub max_jobs: usize,
+    /// The most tasks in those jobs, and the most that live or whose end is not acknowledged.
+    pub max_tasks: usize,
 }
 
 impl Default for Serve {
@@ -43,6 +59,9 @@ impl Default for Serve {
             listen: None,
             data_dir: None,
             principals: None,
+            hosts: Vec::new(),
+            max_connections: 10_000,
+            request_timeout: seconds(60.0),
             allocation_interval: seconds(0.1),
             offer_timeout: seconds(30.0),
             heartbeat_interval: seconds(15.0),
@@ -52,6 +71,11 @@ impl Default for Serve {
             memory_interval: seconds(60.0),
             task_history: 10_000,
             job_history: 100_000,
+            max_agents: 100_000,
+            max_frameworks: 10_000,
+            max_roles: 100_000,
+            max_jobs: 250_000,
+            max_tasks: 1_000_000,
         }
     }
 }
@@ -60,6 +84,7 @@ impl Serve {
     /// The key of a setting that cannot work, and why.
     pub(crate) fn check(&self) -> Result<(), (&'static str, &'static str)> {
         let spans = [
+            ("request_timeout", self.request_timeout),
             ("offer_timeout", self.offer_timeout),
             ("heartbeat_interval", self.heartbeat_interval),
             ("update_retry", self.update_retry),
@@ -71,6 +96,7 @@ impl Serve {
             None if self.agent_lost_after < self.agent_timeout => {
                 Err(("agent_lost_after", "it must be at least agent_timeout"))
             }
+            None if self.max_connections == 0 => Err(("max_connections", "it must be above 0")),
             None => Ok(()),
         }
     }

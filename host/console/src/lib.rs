@@ -2,14 +2,21 @@
 //!
 //! A [`Host`] owns an engine on one thread, and everything else reaches it through its [`Desk`].
 
+mod access;
 mod clock;
 mod desk;
 mod failure;
 mod host;
+mod listen;
 mod plugins;
+mod signals;
+mod swap;
 
+pub use access::Caller;
 pub use clock::Clock;
 pub use desk::{Desk, Inbox};
 pub use failure::{Failure, Result};
 pub use host::{FrameworkRow, Host, Waiting, WaitingJob};
+pub use listen::Listener;
 pub use plugins::{Choice, Chosen, Plugins};
+pub use swap::reload;

@@ -3,11 +3,15 @@
 //! The [`Master`] holds all state and rules, and knows no protocol. Each protocol is a module of routes that turn
 //! requests into calls on it.
 
+mod api;
 pub mod master;
+mod mesos;
 pub mod records;
+mod service;
 mod store;
 
 pub use master::Master;
+pub use service::{Options, serve};
 pub use store::{Store, StoreError};
 
 /// The way to the master from a route.

@@ -1,0 +1,84 @@
+//! Who is let in. What each may then change is for the routes to ask, of a [`Caller`].
+
+mod browsers;
+mod caller;
+mod principals;
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::{PoisonError, RwLock};
+
+use allot_config::Serve;
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode, header};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use browsers::Hosts;
+pub use caller::Caller;
+use principals::Principals;
+use slog::Logger;
+
+use crate::{Failure, Result};
+
+/// What a request must show.
+pub enum Access {
+    /// Only that it was meant for us.
+    Open(Hosts),
+    /// A secret from this file.
+    Guarded(PathBuf, RwLock<Principals>),
+}
+
+impl Access {
+    /// For a service that listens on `address`.
+    pub fn new(settings: &Serve, address: IpAddr, log: &Logger) -> Result<Self> {
+        Ok(match &settings.principals {
+            Some(path) => Self::Guarded(path.clone(), Principals::read(path, log)?.into()),
+            None => Self::Open(Hosts { names: settings.hosts.clone(), any_address: !address.is_loopback() }),
+        })
+    }
+
+    /// Reads the principals again. If the file is bad, the old ones stay.
+    pub fn reload(&self, log: &Logger) {
+        let Self::Guarded(path, principals) = self else { return };
+        match Principals::read(path, log) {
+            Ok(new) => {
+                *principals.write().unwrap_or_else(PoisonError::into_inner) = new;
+                slog::info!(log, "read the principals again");
+            }
+            Err(error) => slog::error!(log, "the old principals stay: {error}"),
+        }
+    }
+
+    /// Refuses the request, or gives it its [`Caller`].
+    pub fn admit(&self, request: &mut Parts) -> Result<()> {
+        browsers::require_same_origin(request)?;
+        let principal = match self {
+            Self::Open(hosts) => hosts.require_own(request).map(|()| None)?,
+            Self::Guarded(..) if request.uri.path() == "/health" => return Ok(()),
+            Self::Guarded(_, principals) => {
+                let refusal = |cause| Failure::new(StatusCode::UNAUTHORIZED, cause);
+                let (name, secret) = (request.headers.remove(header::AUTHORIZATION))
+                    .and_then(|value| credentials(&value))
+                    .ok_or_else(|| refusal("send a principal's secret, as Basic or Bearer authorization"))?;
+                let principals = principals.read().unwrap_or_else(PoisonError::into_inner);
+                let found =
+                    principals.find(secret.as_bytes()).filter(|it| name.is_none_or(|name| name == it.name));
+                Some(found.ok_or_else(|| refusal("the name or the secret is wrong"))?.clone())
+            }
+        };
+        request.extensions.insert(Caller(principal));
+        Ok(())
+    }
+}
+
+/// A name, which Bearer does without, and a secret.
+fn credentials(authorization: &HeaderValue) -> Option<(Option<String>, String)> {
+    let (scheme, rest) = authorization.to_str().ok()?.split_once(' ')?;
+    match scheme.to_ascii_lowercase().as_str() {
+        "bearer" => Some((None, rest.trim().into())),
+        "basic" => {
+            let pair = String::from_utf8(BASE64_STANDARD.decode(rest.trim()).ok()?).ok()?;
+            pair.split_once(':').map(|(name, secret)| (Some(name.into()), secret.into()))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,133 @@
+//! A long-running command's life: it binds its address, serves, reloads on SIGHUP and ends on SIGTERM.
+
+mod connections;
+mod gate;
+
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use allot_config::Serve;
+use axum::Router;
+use slog::Logger;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::Runtime;
+use tokio::signal::unix::Signal;
+
+use crate::access::Access;
+use crate::signals::{self, Stop};
+use crate::{Desk, Failure, Host, Result};
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:5050";
+/// Room for every agent to come back at once after a restart.
+const BACKLOG: u32 = 4096;
+/// How long requests have to finish at the end.
+const DRAIN: Duration = Duration::from_secs(3);
+
+/// An address that is bound but not yet served. Connections and signals wait meanwhile.
+pub struct Listener {
+    socket: TcpListener,
+    address: SocketAddr,
+    access: Arc<Access>,
+    most: usize,
+    timeout: Duration,
+    stop: Stop,
+    hangups: Signal,
+    log: Logger,
+    runtime: Runtime,
+}
+
+impl Listener {
+    /// Binds `settings.listen`. Without principals that must be loopback, unless `allow_unauthenticated`.
+    pub fn bind(settings: &Serve, allow_unauthenticated: bool, log: &Logger) -> Result<Self> {
+        let name = settings.listen.as_deref().unwrap_or(DEFAULT_ADDRESS);
+        let failed = |error| Failure::unavailable(format!("cannot listen on {name:?}: {error}"));
+        // Of a name with both kinds of address, as localhost is, more clients try IPv4.
+        let address = (name.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6)))
+            .ok_or_else(|| {
+                failed(io::Error::other(format!("expected a host and a port, such as {DEFAULT_ADDRESS}")))
+            })?;
+        if settings.principals.is_none() && !address.ip().is_loopback() {
+            let risk = format!("without principals, whoever reaches {name} can run commands on every agent");
+            if !allow_unauthenticated {
+                let remedy = "set principals under [serve], or pass --allow-unauthenticated";
+                return Err(Failure::invalid(format!("{risk}; {remedy}")));
+            }
+            slog::warn!(log, "{risk}");
+        }
+        let access = Arc::new(Access::new(settings, address.ip(), log)?);
+        let runtime = Runtime::new().map_err(failed)?;
+        let _inside = runtime.enter();
+        let socket = listen(address).map_err(failed)?;
+        Ok(Self {
+            address: socket.local_addr().map_err(failed)?,
+            socket,
+            access,
+            most: connections::make_room(settings.max_connections, log),
+            timeout: Duration::from_secs_f64(settings.request_timeout.0.seconds()),
+            stop: Stop::catch().map_err(failed)?,
+            hangups: signals::catch_hangups().map_err(failed)?,
+            log: log.clone(),
+            runtime,
+        })
+    }
+
+    /// Runs `host` on this thread until SIGTERM or SIGINT. SIGHUP reads `config` again. At the end, `hang_up` must
+    /// finish the answers that would otherwise stay open.
+    pub fn serve<H: Host>(
+        self,
+        host: &mut H,
+        routes: Router<Desk<H>>,
+        config: Option<PathBuf>,
+        hang_up: fn(&mut H),
+    ) -> Result<()> {
+        let Self { socket, address, access, most, timeout, mut stop, hangups, log, runtime } = self;
+        let (desk, inbox) = Desk::open();
+        let routes = gate::guard(routes.with_state(desk.clone()), access.clone(), timeout, log.clone());
+        let reloads = runtime.spawn(reload_on(hangups, desk.clone(), config, access, log.clone()));
+        runtime.spawn(async move {
+            slog::info!(log, "listening on http://{address}");
+            let open = connections::accept(socket, routes, most, timeout, stop.next(), &log).await;
+            slog::info!(log, "shutting down");
+            reloads.abort();
+            let hung_up = desk.call(move |host| {
+                hang_up(host);
+                Ok(())
+            });
+            tokio::select! {
+                _ = async { tokio::join!(open.shutdown(), hung_up) } => {}
+                () = tokio::time::sleep(DRAIN) => {}
+                () = stop.next() => {}
+            }
+            desk.close();
+        });
+        let served = catch_unwind(AssertUnwindSafe(|| inbox.serve(host)));
+        runtime.shutdown_background();
+        served.map_err(|_| {
+            Failure::unavailable("stopped after an internal error; what was acknowledged is kept")
+        })
+    }
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+async fn reload_on<H: Host>(
+    mut hangups: Signal,
+    desk: Desk<H>,
+    config: Option<PathBuf>,
+    access: Arc<Access>,
+    log: Logger,
+) {
+    while hangups.recv().await.is_some() {
+        tokio::task::block_in_place(|| access.reload(&log));
+        crate::reload(&desk, config.as_deref(), &log).await;
+    }
+}

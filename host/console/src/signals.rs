@@ -1,0 +1,29 @@
+//! The signals that a long-running command heeds.
+
+use std::io;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// SIGTERM and SIGINT.
+pub struct Stop([Signal; 2]);
+
+impl Stop {
+    /// From now on they no longer end the process.
+    pub fn catch() -> io::Result<Self> {
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+
+    /// Waits for the next of either.
+    pub async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}
+
+/// SIGHUP.
+pub fn catch_hangups() -> io::Result<Signal> {
+    signal(SignalKind::hangup())
+}
