@@ -8,7 +8,11 @@ mod desk;
 mod failure;
 mod host;
 mod listen;
+mod metrics;
+mod page;
 mod plugins;
+mod roles;
+mod routes;
 mod signals;
 mod swap;
 
@@ -19,4 +23,5 @@ pub use failure::{Failure, Result};
 pub use host::{FrameworkRow, Host, Waiting, WaitingJob};
 pub use listen::Listener;
 pub use plugins::{Choice, Chosen, Plugins};
+pub use routes::routes;
 pub use swap::reload;

@@ -1,5 +1,7 @@
 //! The plugins at work, and who chose them: the file or the API.
 
+use std::fmt;
+
 use allot_config::{Config, PluginChoice};
 use allot_engine::{Engine, Memories, Policy, Swap};
 use serde::{Deserialize, Serialize};
@@ -27,6 +29,15 @@ impl Choice {
             validators: validators.clone(),
             shadow_sorters: shadow_sorters.clone(),
         }
+    }
+}
+
+impl fmt::Display for Choice {
+    /// Names only, since a plugin's options may hold a secret.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = |all: &[PluginChoice]| Vec::from_iter(all.iter().map(|it| it.name.as_str())).join(", ");
+        write!(f, "role sorter {}, framework sorter {}", self.role_sorter.name, self.framework_sorter.name)?;
+        write!(f, ", validators [{}], shadows [{}]", names(&self.validators), names(&self.shadow_sorters))
     }
 }
 
@@ -64,6 +75,8 @@ pub struct Plugins {
     pub choice: Choice,
     policy: Policy,
     swap: Swap,
+    /// Where the plugins write.
+    pub(crate) log: Logger,
 }
 
 impl Plugins {
@@ -85,7 +98,12 @@ impl Plugins {
             validators: Some(policy.validators.clone()),
             shadow_sorters: Some(chosen.shadows(&catalog)?),
         };
-        Ok(Self { config, choice, policy, swap })
+        Ok(Self { config, choice, policy, swap, log: log.clone() })
+    }
+
+    /// The chosen role sorter's own name, even if the config gives its path.
+    pub(crate) fn role_sorter(&self) -> &str {
+        self.policy.role_sorter.name()
     }
 
     /// What to store.
@@ -108,6 +126,7 @@ impl Plugins {
         engine.swap(next.swap.clone()).map_err(crate::Failure::invalid)?;
         // These hold for as long as the engine lives, and so for one that is built again in its place.
         next.config.settings = self.config.settings.clone();
+        next.config.serve = self.config.serve.clone();
         next.config.role_tracker = self.config.role_tracker.clone();
         next.policy.role_tracker = self.policy.role_tracker.clone();
         *self = next;

@@ -12,6 +12,7 @@ mod reclaim;
 mod restore;
 mod trial;
 mod vetting;
+mod wants;
 mod why;
 
 use std::collections::{BTreeMap, BTreeSet};

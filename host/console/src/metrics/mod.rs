@@ -1,0 +1,80 @@
+//! Every metric of a host, copied on its thread and put into words on another.
+
+mod names;
+mod prometheus;
+
+use allot_engine::Metric;
+
+use crate::Host;
+
+/// The metrics of one moment.
+#[derive(Debug, Default)]
+pub(crate) struct Samples {
+    families: Vec<Family>,
+    /// The host's own, by their whole names.
+    gauges: Vec<(&'static str, f64)>,
+}
+
+/// The engine's metrics of one pattern, in flat buffers so that none needs an allocation of its own.
+#[derive(Debug, Default)]
+struct Family {
+    pattern: &'static str,
+    /// All labels' values, end to end.
+    text: String,
+    /// Where each of them begins, and where the last ends.
+    bounds: Vec<usize>,
+    values: Vec<f64>,
+}
+
+impl Family {
+    /// Each sample's labels and value.
+    fn samples(&self) -> impl Iterator<Item = (impl Iterator<Item = &str>, f64)> {
+        let width = self.pattern.matches('{').count();
+        self.values.iter().enumerate().map(move |(i, &value)| {
+            let bounds = self.bounds[i * width..=(i + 1) * width].windows(2);
+            (bounds.map(|pair| &self.text[pair[0]..pair[1]]), value)
+        })
+    }
+}
+
+impl Samples {
+    pub(crate) fn of(host: &mut impl Host) -> Self {
+        let mut samples = Self { families: Vec::new(), gauges: host.gauges() };
+        host.engine().metrics(|metric| samples.add(metric));
+        host.engine().demand_metrics(|metric| samples.add(metric));
+        samples
+    }
+
+    fn add(&mut self, Metric { pattern, labels, value }: Metric) {
+        let place = self.families.iter().rposition(|family| family.pattern == pattern).unwrap_or_else(|| {
+            self.families.push(Family { pattern, bounds: vec![0], ..Family::default() });
+            self.families.len() - 1
+        });
+        let family = &mut self.families[place];
+        for label in labels {
+            family.text.push_str(label);
+            family.bounds.push(family.text.len());
+        }
+        family.values.push(value);
+    }
+
+    /// One JSON object, by the names that Mesos uses.
+    pub(crate) fn snapshot(&self) -> serde_json::Result<Vec<u8>> {
+        use serde::ser::{SerializeMap, Serializer};
+
+        let (mut json, mut name) = (serde_json::Serializer::new(Vec::new()), String::new());
+        let mut object = json.serialize_map(None)?;
+        for family in &self.families {
+            let pattern = format!("allocator/mesos/{}", family.pattern);
+            let fixed = Vec::from_iter(pattern.split(['{', '}']).step_by(2));
+            for (mut labels, value) in family.samples() {
+                name.clear();
+                fixed.iter().for_each(|piece| name.extend([piece, labels.next().unwrap_or_default()]));
+                object.serialize_entry(&name, &value)?;
+            }
+        }
+        self.gauges.iter().try_for_each(|(name, value)| object.serialize_entry(name, value))?;
+        object.end()?;
+        Ok(json.into_inner())
+    }
+}

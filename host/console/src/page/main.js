@@ -1,0 +1,180 @@
+// Asks the service for its overview again and again, and shows it.
+
+import { RoleTree } from "./roles.js";
+import { Table, arrange, patch } from "./table.js";
+import { amountOf, bar, element, number, percent, quantity, resources, span } from "./words.js";
+
+const PERIOD_MS = 2000;
+const TIMEOUT_MS = 10000;
+/** How many of a shadow's gainers, and of its losers, are named. */
+const MOVERS = 5;
+
+const search = document.getElementById("search");
+let overview = null;
+let heard = null;
+
+const name = (title, value) => ({ title, kind: "name", value });
+const text = (title, value) => ({ title, kind: "text", value });
+const figure = (title, rank, words = number) => ({ title, kind: "number", value: row => words(rank(row)), rank });
+/** Its value is some words, and whether they are bad news. */
+const state = value => ({ title: "State", value, draw: ([words, bad]) => [element("span", bad && "bad", words)] });
+const pairs = table => Object.entries(table).map(([key, value]) => `${key} = ${JSON.stringify(value)}`).join(", ");
+
+function movers(shadow, sign) {
+  const all = Object.entries(shadow.gains).filter(([, gain]) => gain * sign > 0).sort((a, b) => sign * (b[1] - a[1]));
+  const named = all.slice(0, MOVERS).map(([role, gain]) => `${role}\u00a0${sign > 0 ? "+" : "−"}${number(gain * sign)}`);
+  return named.join(", ") + (all.length > MOVERS ? ` and ${all.length - MOVERS} more` : "") || "–";
+}
+
+function seats({ plugins }) {
+  const seat = (title, key, { name, ...options }, status = ["at work"]) => (
+    { title, name, options, status, by: plugins.overridden.includes(key) ? "the API" : "the config" });
+  const atWork = plugins.role_sorter_at_work;
+  const failed = plugins.role_sorter_failed && [`failed; ${atWork ?? "no sorter"} is at work`, true];
+  return [
+    seat("Role sorter", "role_sorter", plugins.role_sorter, failed || undefined),
+    seat("Framework sorter", "framework_sorter", plugins.framework_sorter),
+    ...plugins.validators.map((choice, i) => seat(`Validator ${i + 1}`, "validators", choice)),
+    seat("Role tracker", "role_tracker", plugins.role_tracker),
+    seat("Fallback sorter", "fallback_sorter", plugins.fallback_sorter, failed ? undefined : ["standing by"]),
+  ];
+}
+
+/** By section. A search looks at a row's `names`, and leaves a list without them whole. */
+const lists = {
+  waiting: {
+    rows: ({ waiting }) => waiting.jobs,
+    count: ({ waiting: { jobs, total } }) => (jobs.length < total ? `the oldest ${jobs.length} of ` : "") + number(total),
+    key: job => String(job.id),
+    names: job => [job.name, job.role, String(job.id)],
+    empty: "No job waits.",
+    columns: [
+      figure("Id", job => job.id, String),
+      name("Name", job => job.name),
+      text("Role", job => job.role),
+      figure("Tasks", job => job.count),
+      text("Each needs", job => resources(job.resources)),
+      figure("Waited", job => overview.now - job.submitted, span),
+      text("Why", job => job.why?.reason ?? "–"),
+    ],
+  },
+  plugins: {
+    rows: seats,
+    count: () => "",
+    key: seat => seat.title,
+    columns: [
+      text("Seat", seat => seat.title),
+      name("Plugin", seat => seat.name),
+      text("Options", seat => pairs(seat.options) || "–"),
+      text("Chosen by", seat => seat.by),
+      state(seat => seat.status),
+    ],
+  },
+  shadows: {
+    rows: ({ plugins }) => plugins.shadows,
+    key: shadow => shadow.name,
+    empty: "None. Name some in shadow_sorters to see how they would have chosen.",
+    columns: [
+      name("Plugin", shadow => shadow.name),
+      figure("Decisions", shadow => shadow.decisions),
+      figure("Would have differed", shadow => shadow.differed / (shadow.decisions || 1), percent),
+      text("Would have gained grants", shadow => movers(shadow, 1)),
+      text("Would have lost grants", shadow => movers(shadow, -1)),
+      state(shadow => (shadow.fault ? [`dropped: ${shadow.fault}`, true] : ["watching"])),
+    ],
+  },
+  frameworks: {
+    rows: ({ frameworks }) => frameworks,
+    key: framework => framework.id,
+    names: framework => [framework.name, framework.id, ...framework.roles],
+    empty: "No framework has subscribed or submitted a job.",
+    columns: [
+      name("Name", framework => framework.name),
+      text("Id", framework => framework.id),
+      text("Roles", ({ roles }) => roles.slice(0, 10).join(", ") + (roles.length > 10 ? ` and ${roles.length - 10} more` : "")),
+      figure("Tasks", framework => framework.tasks),
+      state(({ connected }) => (connected === null ? ["submits jobs"] : connected ? ["connected"] : ["disconnected", true])),
+    ],
+  },
+  agents: {
+    rows: ({ agents }) => agents,
+    key: agent => agent.name,
+    names: agent => [agent.name, pairs(agent.attributes)],
+    empty: "No agent has registered, and the config lists none.",
+    columns: [
+      name("Name", agent => agent.name),
+      text("Total", agent => resources(agent.total)),
+      text("Free", agent => resources(agent.free)),
+      text("Attributes", agent => pairs(agent.attributes) || "–"),
+      state(agent => (agent.active ? ["active"] : ["inactive", true])),
+    ],
+  },
+};
+
+const tree = new RoleTree(draw);
+const tables = Object.entries(lists).map(([id, list]) => [list, new Table(id, list, draw)]);
+
+function drawCluster({ total, roles }) {
+  const top = roles.filter(role => role.parent === undefined);
+  const kinds = Object.keys(total);
+  arrange(document.getElementById("cluster"), kinds, () => element("div")).forEach((tile, i) => {
+    const kind = kinds[i];
+    const sum = part => top.reduce((sum, role) => sum + amountOf(role[part], kind), 0);
+    patch(tile, [sum("allocated"), sum("offered"), total[kind]], ([allocated, offered, all]) => [
+      element("b", "", `${kind}: ${percent(allocated / all)} allocated`),
+      bar(allocated / all),
+      element("small", "", `${quantity(kind, allocated)} of ${quantity(kind, all)}; ${quantity(kind, offered)} on offer`),
+    ]);
+  });
+}
+
+function draw() {
+  if (!overview) return;
+  const query = search.value.trim().toLowerCase();
+  const matches = query ? name => name.toLowerCase().includes(query) : null;
+  drawCluster(overview);
+  tree.show(overview, matches);
+  for (const [list, table] of tables) {
+    const all = list.rows(overview);
+    const searching = matches && list.names;
+    const rows = searching ? all.filter(row => list.names(row).some(matches)) : all;
+    const count = list.count?.(overview) ?? number(all.length);
+    table.show(table.sorted(rows), searching ? `${number(rows.length)} of ${count}` : count, searching);
+  }
+}
+
+async function ask() {
+  // `fetch` refuses an address with a password in it, as the page's own may be.
+  const address = new URL("v1/overview", location.origin + location.pathname);
+  const reply = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => null);
+  if (!reply) throw new Error("the service does not answer");
+  if (reply.ok) return reply.json();
+  throw new Error((await reply.json().catch(() => null))?.error ?? `the service answers ${reply.status}`);
+}
+
+async function poll() {
+  const began = performance.now();
+  const stale = document.getElementById("stale");
+  try {
+    overview = await ask();
+    heard = new Date().toLocaleTimeString();
+    draw();
+    stale.hidden = true;
+    patch(document.getElementById("updated"), `Updated ${heard}`);
+  } catch (error) {
+    patch(stale, `${heard ? `Stale since ${heard}` : "No figures yet"}: ${error.message}. Trying again…`);
+    stale.hidden = false;
+  }
+  document.body.classList.toggle("stale", !stale.hidden);
+  // A large cluster is asked less often. A hidden tab gets no frames, and so asks nothing.
+  const pause = Math.min(TIMEOUT_MS, Math.max(PERIOD_MS, 10 * (performance.now() - began)));
+  setTimeout(() => requestAnimationFrame(poll), pause);
+}
+
+search.oninput = draw;
+document.onkeydown = event => {
+  if (event.key !== "/" || event.target === search || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  search.focus();
+};
+poll();

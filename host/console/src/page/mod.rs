@@ -1,0 +1,64 @@
+//! The page at `/`, and the figures that it shows.
+
+use allocator_api::Time;
+use allot_engine::{AgentStatus, RoleStatus, Scalars};
+use axum::Router;
+use axum::http::header;
+use axum::routing::{MethodRouter, get};
+use serde::Serialize;
+
+use crate::swap::Report;
+use crate::{Desk, FrameworkRow, Host, Result, Waiting};
+
+/// Each reason costs a trial placement.
+const MOST_WAITING: usize = 200;
+/// Only our own files and calls, and no string ever becomes markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'";
+
+/// The page's files, which hold no data.
+pub(crate) fn files<H: Host>() -> Router<Desk<H>> {
+    const SCRIPT: &str = "text/javascript; charset=utf-8";
+    Router::new()
+        .route("/", file("text/html; charset=utf-8", include_str!("index.html")))
+        .route("/page/style.css", file("text/css; charset=utf-8", include_str!("style.css")))
+        .route("/page/icon.svg", file("image/svg+xml", include_str!("icon.svg")))
+        .route("/page/main.js", file(SCRIPT, include_str!("main.js")))
+        .route("/page/table.js", file(SCRIPT, include_str!("table.js")))
+        .route("/page/words.js", file(SCRIPT, include_str!("words.js")))
+        .route("/page/roles.js", file(SCRIPT, include_str!("roles.js")))
+}
+
+fn file<H: Host>(content_type: &'static str, text: &'static str) -> MethodRouter<Desk<H>> {
+    let headers = [
+        (header::CONTENT_TYPE, content_type),
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-cache"),
+    ];
+    get(async move |_: crate::Caller| (headers, text))
+}
+
+/// All that the page shows.
+#[derive(Serialize)]
+pub(crate) struct Overview {
+    now: Time,
+    total: Scalars,
+    roles: Vec<RoleStatus>,
+    agents: Vec<AgentStatus>,
+    frameworks: Vec<FrameworkRow>,
+    waiting: Waiting,
+    plugins: Report,
+}
+
+impl Overview {
+    /// Takes several calls, so that allocation goes on between them.
+    pub(crate) async fn gather<H: Host>(desk: &Desk<H>) -> Result<Self> {
+        let (total, roles) = desk.call(|host| Ok((host.engine().total(), host.engine().roles()))).await?;
+        let (agents, frameworks) = desk.call(|host| Ok((host.engine().agents(), host.frameworks()))).await?;
+        let rest = |host: &mut H| Ok((host.engine().now(), host.waiting(MOST_WAITING), Report::of(host)));
+        let (now, waiting, plugins) = desk.call(rest).await?;
+        Ok(Self { now, total, roles, agents, frameworks, waiting, plugins })
+    }
+}

@@ -1,0 +1,43 @@
+// Figures as people read them. Whatever comes from the service becomes a text node, never markup.
+
+const decimal = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
+const tenths = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+
+export const number = value => decimal.format(value);
+export const percent = share => `${(share * 100).toFixed(1)}%`;
+
+/** A figure by a name that users choose, which may be "constructor". */
+export const amountOf = (amounts, name) => (Object.hasOwn(amounts, name) ? amounts[name] : 0);
+
+export function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+/** `label` is a resource's name, perhaps with a reservation after it. */
+export function quantity(label, value) {
+  if (typeof value !== "number") return value;
+  if (!/^(mem|disk)($|[([])/.test(label)) return number(value);
+  const power = Math.min(3, Math.max(0, Math.floor(Math.log2(value) / 10)));
+  return `${tenths.format(value / 1024 ** power)} ${["MiB", "GiB", "TiB", "PiB"][power]}`;
+}
+
+export function resources(amounts) {
+  const parts = Object.entries(amounts).map(([label, value]) => `${quantity(label, value)} ${label}`);
+  // A line may break between resources, but not within one.
+  return parts.map(part => part.replaceAll(" ", "\u00a0")).join(", ") || "–";
+}
+
+export function span(milliseconds) {
+  const seconds = Math.max(0, Math.floor(milliseconds / 1000));
+  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  return `${Math.floor(seconds / size)} ${unit}`;
+}
+
+export function bar(share) {
+  const made = element("span", "bar");
+  made.style.setProperty("--fill", percent(share));
+  return made;
+}

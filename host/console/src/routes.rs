@@ -1,0 +1,83 @@
+//! The routes that every long-running command serves.
+
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use serde_json::{Map, Value};
+
+use crate::metrics::Samples;
+use crate::page::{self, Overview};
+use crate::roles::Roles;
+use crate::swap::{self, Report};
+use crate::{Caller, Desk, Failure, Host, Result};
+
+/// Health, roles, metrics, plugins and the page.
+pub fn routes<H: Host>() -> Router<Desk<H>> {
+    page::files()
+        .route("/health", get(health::<H>))
+        .route("/roles", get(roles::<H>))
+        .route("/metrics", get(prometheus::<H>))
+        .route("/metrics/snapshot", get(snapshot::<H>))
+        .route("/v1/overview", get(overview::<H>))
+        .route("/v1/plugins", get(plugins::<H>).put(change_plugins::<H>))
+}
+
+/// Well means that the host's thread answers.
+async fn health<H: Host>(State(desk): State<Desk<H>>) -> Result<()> {
+    desk.call(|_| Ok(())).await
+}
+
+async fn roles<H: Host>(_: Caller, State(desk): State<Desk<H>>) -> Result<Response> {
+    #[derive(serde::Serialize)]
+    struct Reply<T> {
+        roles: T,
+    }
+    let roles = desk.call(|host| Ok(Roles::of(host.engine()))).await?;
+    render(|| Json(Reply { roles: roles.with_sets_counted() })).await
+}
+
+async fn snapshot<H: Host>(_: Caller, State(desk): State<Desk<H>>) -> Result<Response> {
+    let samples = desk.call(|host| Ok(Samples::of(host))).await?;
+    render(move || samples.snapshot().map(|json| typed("application/json", json)).map_err(our_fault)).await
+}
+
+async fn prometheus<H: Host>(_: Caller, State(desk): State<Desk<H>>) -> Result<Response> {
+    let samples = desk.call(|host| Ok(Samples::of(host))).await?;
+    render(|| samples.exposition().map(|(kind, text)| typed(kind, text)).map_err(our_fault)).await
+}
+
+async fn overview<H: Host>(_: Caller, State(desk): State<Desk<H>>) -> Result<Response> {
+    let overview = Overview::gather(&desk).await?;
+    render(|| ([(header::CACHE_CONTROL, "no-store")], Json(overview))).await
+}
+
+async fn plugins<H: Host>(_: Caller, State(desk): State<Desk<H>>) -> Result<Json<Report>> {
+    desk.call(|host| Ok(Json(Report::of(host)))).await
+}
+
+async fn change_plugins<H: Host>(
+    caller: Caller,
+    State(desk): State<Desk<H>>,
+    body: Bytes,
+) -> Result<Json<Report>> {
+    caller.require_operator()?;
+    let changes: Map<String, Value> = serde_json::from_slice(&body)
+        .map_err(|error| Failure::invalid(format!("the body must be a JSON object: {error}")))?;
+    swap::swap(&desk, changes).await.map(Json)
+}
+
+/// Writes out a reply that may run to megabytes, on a thread that serves no connections.
+async fn render<R: IntoResponse>(reply: impl FnOnce() -> R + Send + 'static) -> Result<Response> {
+    tokio::task::spawn_blocking(|| reply().into_response()).await.map_err(our_fault)
+}
+
+fn typed(content_type: &'static str, body: impl IntoResponse) -> Response {
+    ([(header::CONTENT_TYPE, content_type)], body).into_response()
+}
+
+fn our_fault(cause: impl ToString) -> Failure {
+    Failure::new(StatusCode::INTERNAL_SERVER_ERROR, cause)
+}

@@ -1,0 +1,154 @@
+//! Changes the plugins of a running host, by a call or by reading the file again.
+
+use std::path::Path;
+
+use allot_config::{Config, PluginChoice};
+use allot_engine::ShadowStatus;
+use allot_loader::Hint;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use slog::Logger;
+use tokio::sync::Mutex;
+
+use crate::{Choice, Desk, Failure, Host, Plugins, Result};
+
+/// The keys of a [`Choice`].
+const KEYS: [&str; 4] = ["role_sorter", "framework_sorter", "validators", "shadow_sorters"];
+/// The most validators, or shadows, that a call may name. Each runs on every decision.
+const MAX_LISTED: usize = 16;
+
+/// Held from reading a choice until its successor is handed in, so that no change undoes another.
+static TURN: Mutex<()> = Mutex::const_new(());
+
+/// The plugins, and how they fare.
+#[derive(Serialize)]
+pub(crate) struct Report {
+    #[serde(flatten)]
+    choice: Choice,
+    role_tracker: PluginChoice,
+    fallback_sorter: PluginChoice,
+    /// The fallback once the chosen sorter has failed, and none if that has failed too.
+    role_sorter_at_work: Option<String>,
+    role_sorter_failed: bool,
+    /// The keys for which the file says something else.
+    overridden: Vec<&'static str>,
+    shadows: Vec<ShadowStatus>,
+}
+
+impl Report {
+    pub(crate) fn of(host: &mut impl Host) -> Self {
+        let at_work = host.engine().role_sorter().map(String::from);
+        let plugins @ Plugins { config, choice, .. } = host.plugins();
+        Self {
+            choice: choice.clone(),
+            role_tracker: config.role_tracker.clone(),
+            fallback_sorter: config.fallback_sorter.clone(),
+            overridden: differences(choice, &Choice::of(config)),
+            role_sorter_failed: at_work.as_deref() != Some(plugins.role_sorter()),
+            role_sorter_at_work: at_work,
+            shadows: host.engine().shadows().cloned().collect(),
+        }
+    }
+}
+
+/// Puts the plugins that `changes` names to work, and reads the libraries of the others anew.
+pub(crate) async fn swap<H: Host>(desk: &Desk<H>, changes: Map<String, Value>) -> Result<Report> {
+    let _turn = TURN.lock().await;
+    let Plugins { config, mut choice, log, .. } = desk.call(|host| Ok(host.plugins().clone())).await?;
+    changes.into_iter().try_for_each(|(key, value)| change(&mut choice, &key, value))?;
+    let next = aside(move || Plugins::load(config, choice, &log)).await?;
+    let (summary, log) = (next.choice.to_string(), next.log.clone());
+    let report = desk.call(|host| host.swap(next).map(|()| Report::of(host))).await?;
+    slog::info!(log, "swapped plugins: {summary}");
+    Ok(report)
+}
+
+/// Reads the config and the libraries again, as on SIGHUP, and logs how it went. With no config, only the libraries.
+///
+/// The file's plugins replace any that a call has chosen. If anything is refused, nothing changes.
+pub async fn reload<H: Host>(desk: &Desk<H>, config_path: Option<&Path>, log: &Logger) {
+    let outcome = match config_path {
+        Some(path) => follow(desk, path, log).await,
+        None => swap(desk, Map::new()).await.map(drop),
+    };
+    if let Err(error) = outcome {
+        slog::error!(log, "the reload is refused, and all goes on as before: {error}");
+    }
+}
+
+async fn follow<H: Host>(desk: &Desk<H>, path: &Path, log: &Logger) -> Result<()> {
+    let _turn = TURN.lock().await;
+    let running = desk.call(|host| Ok(host.plugins().clone())).await?;
+    let (file, plugin_log) = (path.to_owned(), log.clone());
+    let next = aside(move || {
+        let config = Config::load(Some(&file))?;
+        let choice = Choice::of(&config);
+        Plugins::load(config, choice, &plugin_log)
+    })
+    .await?;
+    let mut undone = differences(&running.choice, &Choice::of(&running.config));
+    undone.retain(|key| differences(&running.choice, &next.choice).contains(key));
+    let (fixed, summary) = (need_restart(&running.config, &next.config), next.choice.to_string());
+    desk.call(|host| host.reload(next)).await?;
+    undone.iter().for_each(|key| slog::warn!(log, "the file's {key} replaces what the API chose"));
+    fixed.iter().for_each(|key| slog::warn!(log, "{key} has changed, but that needs a restart"));
+    slog::info!(log, "reloaded {}: {summary}", path.display());
+    Ok(())
+}
+
+/// Runs what reads files on a thread that nobody else waits for.
+async fn aside(load: impl FnOnce() -> Result<Plugins> + Send + 'static) -> Result<Plugins> {
+    tokio::task::spawn_blocking(load).await.map_err(Failure::unavailable)?
+}
+
+fn change(choice: &mut Choice, key: &str, value: Value) -> Result<()> {
+    fn set<'a, T: DeserializeOwned>(slot: &'a mut T, key: &str, value: Value) -> Result<&'a T> {
+        *slot = serde_json::from_value(value).map_err(|error| Failure::invalid(format!("{key}: {error}")))?;
+        Ok(slot)
+    }
+    let named: &[PluginChoice] = match key {
+        "role_sorter" => std::slice::from_ref(set(&mut choice.role_sorter, key, value)?),
+        "framework_sorter" => std::slice::from_ref(set(&mut choice.framework_sorter, key, value)?),
+        "validators" => set(&mut choice.validators, key, value)?,
+        "shadow_sorters" => set(&mut choice.shadow_sorters, key, value)?,
+        _ => return Err(Failure::invalid(format!("unknown key {key:?}{}", Hint::new(key, KEYS)))),
+    };
+    if named.len() > MAX_LISTED {
+        return Err(Failure::invalid(format!("{key}: at most {MAX_LISTED} plugins can be named")));
+    }
+    for PluginChoice { name, .. } in named {
+        allot_engine::check_length("plugin", name)?;
+        if allot_loader::is_path(name) {
+            let cause = "is a path; put the library in a folder of plugins.path, and give the plugin's name";
+            return Err(Failure::invalid(format!("{key}: {name:?} {cause}")));
+        }
+    }
+    Ok(())
+}
+
+/// The names of those fields in which two values differ.
+macro_rules! differing {
+    ($a:expr, $b:expr, $prefix:literal, $($field:ident),+) => {
+        [$((concat!($prefix, stringify!($field)), $a.$field != $b.$field)),+]
+            .into_iter()
+            .filter_map(|(key, differs)| differs.then_some(key))
+    };
+}
+
+fn differences(a: &Choice, b: &Choice) -> Vec<&'static str> {
+    differing!(a, b, "", role_sorter, framework_sorter, validators, shadow_sorters).collect()
+}
+
+/// The keys that have changed, but are read only at a start.
+fn need_restart(running: &Config, file: &Config) -> Vec<&'static str> {
+    let (a, b) = (&running.settings, &file.settings);
+    let (c, d) = (&running.serve, &file.serve);
+    differing!(running, file, "allocator.", role_tracker)
+        .chain(differing!(a, b, "allocator.", agent_order, seed, min_allocatable))
+        .chain(differing!(a, b, "placement.", idle_guarantees, blocked, fit, backfill_depth))
+        .chain(differing!(c, d, "serve.", listen, data_dir, principals, task_history, job_history))
+        .chain(differing!(c, d, "serve.", allocation_interval, offer_timeout, heartbeat_interval))
+        .chain(differing!(c, d, "serve.", update_retry, agent_timeout, agent_lost_after, memory_interval))
+        .collect()
+}
