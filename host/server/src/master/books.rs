@@ -28,6 +28,10 @@ pub struct Books {
     pub running: BTreeMap<u64, usize>,
     /// For each framework of jobs and each of its roles, how many jobs live.
     pub submitters: BTreeMap<String, BTreeMap<String, usize>>,
+    /// How many tasks those jobs have, started or not.
+    pub job_tasks: usize,
+    /// The jobs that were submitted with a key, by owner and key.
+    pub keyed: BTreeMap<(Option<String>, String), u64>,
 }
 
 /// The engine's name for the framework of some jobs. That of a framework that takes offers has no slash.
@@ -36,17 +40,29 @@ pub fn submitter(spec: &JobSpec) -> String {
 }
 
 impl Books {
-    pub fn build(records: &Records, plugins: &Plugins, now: Time) -> Result<Self> {
+    pub fn build(records: &Records, plugins: &Plugins, memories: &Memories, now: Time) -> Result<Self> {
         let (offers, live, named, resend, past_tasks, past_jobs, waiting, running, submitters) =
             Default::default();
         let engine = plugins.engine()?;
-        let mut books =
-            Self { engine, offers, live, named, resend, past_tasks, past_jobs, waiting, running, submitters };
+        let mut books = Self {
+            engine,
+            offers,
+            live,
+            named,
+            resend,
+            past_tasks,
+            past_jobs,
+            waiting,
+            running,
+            submitters,
+            job_tasks: 0,
+            keyed: BTreeMap::new(),
+        };
         books.engine.advance_to(now);
         books
             .fill(records)
             .map_err(|error| Failure::conflict(format!("the stored state cannot be taken up: {error}")))?;
-        plugins.remind(&mut books.engine, &memories(records))?;
+        plugins.remind(&mut books.engine, memories)?;
         Ok(books)
     }
 
@@ -64,6 +80,7 @@ impl Books {
         }
         for (&id, job) in records.jobs.iter() {
             self.restore_job(id, job)?;
+            self.keyed.extend(job.spec.owned_key().map(|key| (key, id)));
         }
         for (&number, task) in records.tasks.iter() {
             if task.job.is_none() && !task.state().is_terminal() {
@@ -147,6 +164,7 @@ impl Books {
         self.engine.suppress(&name, Some(&spec.role))?;
         let member = self.engine.member(&name, &spec.role);
         *self.submitters.entry(name).or_default().entry(spec.role.clone()).or_default() += 1;
+        self.job_tasks += spec.count as usize;
         member
     }
 
@@ -154,6 +172,7 @@ impl Books {
     pub fn dismiss(&mut self, spec: &JobSpec) -> allot_engine::Result<()> {
         let name = submitter(spec);
         let Some(roles) = self.submitters.get_mut(&name) else { return Ok(()) };
+        self.job_tasks -= spec.count as usize;
         roles.entry(spec.role.clone()).and_modify(|jobs| *jobs -= 1);
         if roles.get(&spec.role) == Some(&0) {
             roles.remove(&spec.role);
@@ -171,7 +190,7 @@ pub fn at(task: &Task) -> At<'_> {
     At { agent: &task.agent, role: &task.role, framework: &task.framework }
 }
 
-fn memories(records: &Records) -> Memories {
+pub fn memories(records: &Records) -> Memories {
     let mut memories = Memories::default();
     for ((plugin, role), Memory(text)) in records.memories.iter() {
         let saved = BASE64_STANDARD.decode(text).unwrap_or_default();

@@ -5,12 +5,15 @@
 //! is built from them again, as at a start.
 
 mod agents;
+mod attention;
 mod books;
+mod commit;
 mod file;
 mod frameworks;
 mod history;
 mod jobs;
 mod launches;
+mod limits;
 mod offers;
 mod roles;
 mod status;
@@ -22,7 +25,7 @@ use std::time::Instant;
 
 use allocator_api::Time;
 use allot_config::{Config, Serve};
-use allot_console::{Choice, Clock, Failure, FrameworkRow, Host, Plugins, Result, Waiting};
+use allot_console::{Choice, Clock, FrameworkRow, Host, Plugins, Result, Waiting};
 use allot_engine::Engine;
 pub use jobs::MAX_JOB_TASKS;
 pub use launches::Step;
@@ -39,8 +42,6 @@ use streams::Stream;
 
 /// How often timeouts are looked at.
 const CHORES: Time = Time(100);
-/// How long nothing is decided after a failed write, since each failure costs a rebuild.
-const PAUSE: Time = Time(1000);
 
 /// All of the service's state.
 pub struct Master {
@@ -77,6 +78,7 @@ struct Due {
     cycle: Time,
     pass: Time,
     memories: Time,
+    probe: Time,
 }
 
 impl Master {
@@ -96,9 +98,15 @@ impl Master {
             None => Choice::of(&config),
         };
         let (settings, clock) = (config.serve.clone(), Clock::default());
-        let plugins = Plugins::load(config, choice, log)?;
+        let from_store = choice != Choice::of(&config);
+        let plugins = Plugins::load(config, choice, log).map_err(|mut failure| {
+            if from_store {
+                failure.cause += "\nThe store's choice of plugins holds until the config makes a new one.";
+            }
+            failure
+        })?;
         let mut master = Self {
-            books: Books::build(&records, &plugins, clock.now())?,
+            books: Books::build(&records, &plugins, &books::memories(&records), clock.now())?,
             records,
             store,
             plugins,
@@ -198,44 +206,6 @@ impl Master {
             self.due.memories = now + self.settings.memory_interval.0;
             self.save_memories();
         }
-    }
-
-    fn commit(&mut self) -> Result<()> {
-        let wrote = self.records.tables().iter().any(|(_, table)| table.has_changes());
-        if let Err(error) = self.store.commit(&mut self.records) {
-            let cause = format!("cannot write to the store, so nothing was changed: {error}");
-            slog::error!(self.log, "{cause}");
-            (self.failed_writes, self.trouble) = (self.failed_writes + 1, Some(cause.clone()));
-            self.roll_back();
-            return Err(Failure::unavailable(cause));
-        }
-        self.trouble.take_if(|_| wrote);
-        self.plugins_before = None;
-        self.deliver();
-        Ok(())
-    }
-
-    /// Returns to the last commit. Offers are not stored, so all are rescinded.
-    fn roll_back(&mut self) {
-        self.records.tables().into_iter().for_each(|(_, table)| table.roll_back());
-        self.plugins = self.plugins_before.take().unwrap_or_else(|| self.plugins.clone());
-        match Books::build(&self.records, &self.plugins, self.now()) {
-            Ok(books) => self.books = books,
-            Err(error) => {
-                // Memory no longer agrees with the disk, which is whole. Only a new start can bring them together.
-                slog::crit!(self.log, "cannot return to the stored state: {error}");
-                std::process::exit(1);
-            }
-        }
-        self.resume_streams();
-        self.await_agents();
-        let resume = self.now() + PAUSE;
-        self.due = Due {
-            chores: resume,
-            pass: resume,
-            memories: resume + self.settings.memory_interval.0,
-            ..Due::default()
-        };
     }
 
     /// Logs what the engine should never refuse, since the records and the books agree.

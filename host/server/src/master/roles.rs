@@ -24,6 +24,7 @@ pub fn apply<'a>(
 impl Master {
     /// Sets several roles' weights, all or none. `None` takes a weight away.
     pub fn set_weights(&mut self, weights: &[(String, Option<f64>)]) -> Result<()> {
+        self.admit_roles(weights.iter().filter(|(_, weight)| weight.is_some()).map(|(name, _)| name))?;
         for (done, (name, weight)) in weights.iter().enumerate() {
             if let Err(error) = self.books.engine.set_weight(name, *weight) {
                 for (name, _) in &weights[..done] {
@@ -42,6 +43,7 @@ impl Master {
     ///
     /// Unless `force`, the guarantees must fit the cluster, and no limit may be below what its role consumes.
     pub fn set_quotas(&mut self, quotas: &[(String, Quota)], force: bool) -> Result<()> {
+        self.admit_roles(quotas.iter().filter(|(_, it)| *it != Quota::default()).map(|(name, _)| name))?;
         let old = |name| self.records.roles.get(name).map(|role| role.quota.clone()).unwrap_or_default();
         let before: Vec<_> = quotas.iter().map(|(name, _)| (name.clone(), old(name))).collect();
         let set = |engine: &mut Engine, quotas: &[(String, Quota)]| {

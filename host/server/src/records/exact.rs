@@ -1,7 +1,17 @@
 //! Resources as they are stored. Their usual text leaves out principals and labels.
 
 use allocator_api::{Attributes, Quantity, Range, Reservation, Resource, Resources, Value, Volume};
+use allot_engine::Quota;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Quota")]
+pub struct ExactQuota {
+    #[serde(with = "self")]
+    guarantees: Resources,
+    #[serde(with = "self")]
+    limits: Resources,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Row {

@@ -52,6 +52,10 @@ impl Records {
         ]
     }
 
+    pub(crate) fn has_changes(&mut self) -> bool {
+        self.tables().iter().any(|(_, table)| table.has_changes())
+    }
+
     pub(crate) fn next_number(&mut self, kind: &str) -> u64 {
         let number = self.counters.get(kind).map_or(1, |last| last + 1);
         self.counters.put(kind.into(), number);
@@ -68,6 +72,7 @@ pub(crate) struct Memory(pub String);
 #[allow(missing_docs)]
 pub struct Role {
     pub weight: Option<f64>,
+    #[serde(with = "exact::ExactQuota")]
     pub quota: Quota,
     pub attributes: Attributes,
 }
@@ -240,7 +245,7 @@ pub enum Reason {
 }
 
 /// A job as its owner states it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobSpec {
     /// For people; may be empty.
     pub name: String,
@@ -263,6 +268,16 @@ pub struct JobSpec {
     pub attributes: Attributes,
     /// What each task runs.
     pub command: Command,
+    /// Its owner's name for this submission, so that sending it again makes no second job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
+impl JobSpec {
+    /// Its key, which holds only among its owner's jobs.
+    pub(crate) fn owned_key(&self) -> Option<(Option<String>, String)> {
+        self.key.clone().map(|key| (self.owner.clone(), key))
+    }
 }
 
 /// A job.

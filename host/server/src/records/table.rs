@@ -50,11 +50,13 @@ impl<K: Ord + Clone, V: Clone> Table<K, V> {
     }
 }
 
+/// A key, with its row unless that is gone.
+type Change = (String, Option<String>);
+
 /// A table as the store sees it: keys and rows as JSON.
 pub trait Stored {
     fn has_changes(&self) -> bool;
-    /// Each changed key, with its row unless that is gone.
-    fn changes(&self) -> serde_json::Result<Vec<(String, Option<String>)>>;
+    fn changes(&self) -> Box<dyn Iterator<Item = serde_json::Result<Change>> + '_>;
     fn load(&mut self, key: &str, row: &str) -> serde_json::Result<()>;
     fn committed(&mut self);
     fn roll_back(&mut self);
@@ -69,11 +71,11 @@ where
         !self.before.is_empty()
     }
 
-    fn changes(&self) -> serde_json::Result<Vec<(String, Option<String>)>> {
+    fn changes(&self) -> Box<dyn Iterator<Item = serde_json::Result<Change>> + '_> {
         let change = |key| {
             Ok((serde_json::to_string(key)?, self.rows.get(key).map(serde_json::to_string).transpose()?))
         };
-        self.before.keys().map(change).collect()
+        Box::new(self.before.keys().map(change))
     }
 
     fn load(&mut self, key: &str, row: &str) -> serde_json::Result<()> {
