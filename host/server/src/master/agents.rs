@@ -9,6 +9,7 @@ use crate::records::{Agent, Reason, Task, TaskState};
 
 /// What is known of a runner, and is not stored.
 pub struct Presence {
+    /// `NEVER` once it is lost, so that no timeout comes due again.
     heard: Time,
     active: bool,
     bell: watch::Sender<()>,
@@ -28,6 +29,12 @@ impl Master {
         resources: Option<Resources>,
         attributes: Attributes,
     ) -> Result<()> {
+        // A runner could neither start such a task again nor see it end.
+        if !self.presence.contains_key(name) && self.books.on(name).next().is_some() {
+            return Err(Failure::conflict(format!(
+                "agent {name} has tasks that are run by hand; end them first"
+            )));
+        }
         if let Some(resources) = resources {
             self.declare_agent(Party { name: name.into(), attributes }, resources, false)?;
         }
@@ -55,6 +62,7 @@ impl Master {
             runner: false,
             registered: self.now(),
         };
+        self.admit_agent(&name, &agent)?;
         if let Some(old) = self.records.agents.get(&name).cloned() {
             if (&old.declared, &old.attributes) == (&agent.declared, &agent.attributes) {
                 return Ok(());
@@ -81,7 +89,7 @@ impl Master {
     /// Why an agent cannot be replaced without loss, if so.
     pub(super) fn use_of(&self, name: &str) -> Option<&'static str> {
         let agent = self.records.agents.get(name)?;
-        let tasks = self.books.on(name).next().map(|_| "it has tasks");
+        let tasks = self.books.on(name).chain(self.jobs_on(name)).next().map(|_| "it has tasks");
         let made = agent
             .total
             .iter()
@@ -121,21 +129,25 @@ impl Master {
     pub fn remove_agent(&mut self, name: &str, cause: &str) -> Result<()> {
         self.agent(name)?;
         slog::warn!(self.log, "an agent is removed: {cause}"; "agent" => name);
-        self.rescind_on(name);
-        let message = format!("agent {name} was removed: {cause}");
-        while let Some(number) = { self.books.on(name).next() } {
-            match self.records.tasks.get(&number).and_then(|task| task.job) {
-                Some((job, _)) => self.lose_job(job, &message),
-                None => self.advance_task(number, TaskState::Lost, Some(Reason::AgentRemoved), &message),
-            }
-        }
+        self.vacate(name, &format!("agent {name} was removed: {cause}"));
         self.books.engine.remove_agent(name)?;
         self.records.agents.delete(name);
         self.presence.remove(name);
+        Ok(())
+    }
+
+    /// Gives up all that an agent holds, and tells the frameworks.
+    fn vacate(&mut self, name: &str, message: &str) {
+        self.rescind_on(name);
+        for job in Vec::from_iter(self.jobs_on(name)) {
+            self.lose_job(job, message);
+        }
+        for number in Vec::from_iter(self.books.on(name)) {
+            self.advance_task(number, TaskState::Lost, Some(Reason::AgentRemoved), message);
+        }
         for framework in Vec::from_iter(self.streams.keys().cloned()) {
             self.send(&framework, Event::AgentLost(name.into()));
         }
-        Ok(())
     }
 
     /// Reserves, unreserves, creates or destroys as an operator. If that needs what is offered, the agent's offers are
@@ -184,6 +196,11 @@ impl Master {
                 slog::warn!(self.log, "an agent is deactivated: silent for {deactivate}"; "agent" => &name);
                 self.rescind_on(&name);
                 let _ = self.books.engine.set_agent_active(&name, false);
+            } else if self.agent(&name).is_ok_and(|agent| agent.configured) {
+                // The config says that it exists, so it stays inactive until its runner is back.
+                slog::warn!(self.log, "an agent is lost: silent for {lose}"; "agent" => &name);
+                self.presence.entry(name.clone()).and_modify(|presence| presence.heard = Time::NEVER);
+                self.vacate(&name, &format!("agent {name} was lost: silent for {lose}"));
             } else {
                 let _ = self.remove_agent(&name, &format!("silent for {lose}"));
             }

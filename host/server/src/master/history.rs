@@ -15,6 +15,9 @@ impl Master {
         while self.books.past_jobs.len() > self.settings.job_history
             && let Some((_, id)) = self.books.past_jobs.pop_first()
         {
+            if let Some(key) = self.records.jobs.get(&id).and_then(|job| job.spec.owned_key()) {
+                self.books.keyed.remove(&key);
+            }
             self.records.jobs.delete(&id);
         }
         let frameworks = &mut self.records.frameworks;

@@ -29,6 +29,7 @@ impl Master {
                 spec.count
             )));
         }
+        self.admit_job(&spec)?;
         let (member, id) =
             (self.books.enrol(&spec)?, self.records.counters.get("job").map_or(1, |last| last + 1));
         if let Err(refusal) = self.books.engine.submit(member, JobId(id), &request(&spec)) {
@@ -38,12 +39,23 @@ impl Master {
         let (state, submitted) = (JobState::Waiting, self.now());
         let (verdict, message, started, ended, evictions, places, first_task) = Default::default();
         self.records.next_number("job");
+        self.books.keyed.extend(spec.owned_key().map(|key| (key, id)));
         self.records.jobs.put(
             id,
             Job { spec, state, verdict, message, submitted, started, ended, evictions, places, first_task },
         );
         self.books.waiting.insert(id);
         Ok(id)
+    }
+
+    /// The job that was submitted with this one's key, if any.
+    pub fn repeated(&self, spec: &JobSpec) -> Result<Option<u64>> {
+        match spec.owned_key().and_then(|key| self.books.keyed.get(&key).copied()) {
+            Some(id) if self.job(id)?.spec != *spec => {
+                Err(Failure::conflict(format!("the key is that of job {id}, which asks for something else")))
+            }
+            id => Ok(id),
+        }
     }
 
     /// One job, which may have ended.
@@ -137,10 +149,16 @@ impl Master {
         }
     }
 
+    /// The running jobs that hold resources on an agent, even if their tasks there have ended.
+    pub(super) fn jobs_on(&self, agent: &str) -> impl Iterator<Item = u64> {
+        let holds = move |job: &Job| job.places.iter().any(|place| place.agent == agent);
+        self.books.running.keys().copied().filter(move |&id| self.job(id).is_ok_and(holds))
+    }
+
     pub(super) fn lose_job(&mut self, id: u64, message: &str) {
         self.drop_tasks(id, TaskState::Lost, message);
-        self.records.jobs.edit(&id).into_iter().for_each(|job| job.message = message.into());
-        self.end_job(id, JobState::Lost);
+        self.condemn(id, JobState::Lost, message);
+        self.end_job(id, self.job(id).ok().and_then(|job| job.verdict).unwrap_or(JobState::Lost));
     }
 
     /// Ends a run's tasks with no effect on the job. Their runners stop them when they next call.

@@ -1,0 +1,68 @@
+//! Adding, listing and removing agents.
+
+use allocator_api::{Attributes, Resources};
+use allot_console::{Caller, Failure, Result};
+use axum::Json;
+use axum::extract::{Path, State};
+use serde::{Deserialize, Serialize};
+
+use super::body::Body;
+use super::views::AgentView;
+use crate::Desk;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Registration {
+    resources: Option<Resources>,
+    #[serde(default)]
+    attributes: Attributes,
+}
+
+#[derive(Serialize)]
+pub struct Agents {
+    agents: Vec<AgentView>,
+}
+
+pub async fn register(
+    State(desk): State<Desk>,
+    caller: Caller,
+    Path(name): Path<String>,
+    Body(Registration { resources, attributes }): Body<Registration>,
+) -> Result<Json<AgentView>> {
+    caller.require_agent(&name)?;
+    if resources.is_none() && !attributes.is_empty() {
+        return Err(Failure::invalid("attributes can only be set together with resources"));
+    }
+    desk.call(move |master| {
+        master.register_agent(&name, resources, attributes)?;
+        AgentView::of(master, &name).map(Json)
+    })
+    .await
+}
+
+pub async fn list(State(desk): State<Desk>, _: Caller) -> Result<Json<Agents>> {
+    let agents = desk.call(|master| {
+        let names = Vec::from_iter(master.records().agents.keys().cloned());
+        names.iter().map(|name| AgentView::of(master, name)).collect()
+    });
+    Ok(Json(Agents { agents: agents.await? }))
+}
+
+pub async fn show(State(desk): State<Desk>, _: Caller, Path(name): Path<String>) -> Result<Json<AgentView>> {
+    desk.call(move |master| AgentView::of(master, &name).map(Json)).await
+}
+
+/// Answers with the agent as it last was.
+pub async fn remove(
+    State(desk): State<Desk>,
+    caller: Caller,
+    Path(name): Path<String>,
+) -> Result<Json<AgentView>> {
+    caller.require_agent(&name)?;
+    desk.call(move |master| {
+        let last = AgentView::of(master, &name)?;
+        master.remove_agent(&name, "that was asked for")?;
+        Ok(Json(last))
+    })
+    .await
+}

@@ -1,0 +1,109 @@
+//! The jobs that ran and have ended, in the CSV that `allot compare` reads.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use allocator_api::Time;
+use allot_console::{Caller, Failure, Result};
+use axum::extract::State;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::IntoResponse;
+
+use crate::Desk;
+use crate::records::Job;
+
+const FIXED: [&str; 10] =
+    ["id", "role", "framework", "user", "submit", "start", "duration", "estimate", "count", "cpus"];
+/// The reader takes a column with one of these names for something other than a resource.
+const TAKEN: [&str; 11] =
+    ["id", "role", "framework", "user", "submit", "start", "duration", "estimate", "count", "group", "end"];
+/// The most that the reader takes.
+const MAX_COLUMNS: usize = 1024;
+/// Jobs are read this many at a time, so that a long history holds up no allocation.
+const BATCH: usize = 500;
+
+struct Row {
+    /// All of [`FIXED`] but `cpus`, which is there so that an empty history still has a valid header.
+    fixed: [String; 9],
+    /// Resources, requirements and attributes, by column.
+    other: BTreeMap<String, String>,
+}
+
+pub async fn jobs(State(desk): State<Desk>, caller: Caller) -> Result<impl IntoResponse> {
+    let (mut rows, mut from) = (Vec::new(), 0);
+    loop {
+        let batch = desk.call(move |master| {
+            let later = master.records().jobs.range(from..).filter(|(_, job)| job.ended.is_some());
+            Ok(Vec::from_iter(later.take(BATCH).map(|(&id, job)| (id, job.clone()))))
+        });
+        let batch = batch.await?;
+        let Some((last, _)) = batch.last() else { break };
+        from = last + 1;
+        for (id, job) in batch.into_iter().filter(|(_, job)| caller.require_role(&job.spec.role).is_ok()) {
+            rows.extend(row(id, job)?);
+        }
+    }
+    let csv = tokio::task::spawn_blocking(move || write(&rows)).await.map_err(Failure::unavailable)??;
+    let attachment = "attachment; filename=\"jobs.csv\"";
+    Ok(([(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, attachment)], csv))
+}
+
+/// A job that never started has none.
+fn row(id: u64, Job { spec, submitted, started, ended, .. }: Job) -> Result<Option<Row>> {
+    let Some((started, ended)) = started.zip(ended) else { return Ok(None) };
+    let mut other = BTreeMap::new();
+    for resource in &spec.resources {
+        let name = resource.name.as_str();
+        if TAKEN.iter().any(|taken| taken.eq_ignore_ascii_case(name)) {
+            return Err(Failure::conflict(format!(
+                "job {id} has a resource {name:?}, which CSV cannot name"
+            )));
+        }
+        other.insert(name.into(), spec.resources.quantity(name).to_string());
+    }
+    for (kind, attributes) in [("requires", &spec.requires), ("attributes", &spec.attributes)] {
+        for (key, value) in attributes.iter() {
+            let cell = other.entry(format!("{kind}.{key}"));
+            cell.and_modify(|cell| *cell += &format!("|{value}")).or_insert_with(|| value.into());
+        }
+    }
+    let seconds = |time: Time| time.seconds().to_string();
+    let fixed = [
+        id.to_string(),
+        spec.role,
+        spec.framework,
+        spec.owner.unwrap_or_default(),
+        seconds(submitted),
+        seconds(started),
+        seconds(ended - started),
+        spec.estimate.map(seconds).unwrap_or_default(),
+        spec.count.to_string(),
+    ];
+    Ok(Some(Row { fixed, other }))
+}
+
+fn write(rows: &[Row]) -> Result<Vec<u8>> {
+    let more =
+        rows.iter().flat_map(|row| row.other.keys()).map(String::as_str).filter(|&name| name != "cpus");
+    let header = Vec::from_iter(FIXED.into_iter().chain(BTreeSet::from_iter(more)));
+    if header.len() > MAX_COLUMNS {
+        return Err(Failure::conflict(format!("the jobs need more than {MAX_COLUMNS} columns")));
+    }
+    let mut out = csv::Writer::from_writer(Vec::new());
+    let mut line = |cells: &mut dyn Iterator<Item = &str>| {
+        let cells = Vec::from_iter(cells.map(as_text));
+        out.write_record(cells.iter().map(|cell| cell.as_bytes())).map_err(Failure::unavailable)
+    };
+    line(&mut header.iter().copied())?;
+    for Row { fixed, other } in rows {
+        let rest = header[fixed.len()..].iter().map(|&name| other.get(name).map_or("", String::as_str));
+        line(&mut fixed.iter().map(String::as_str).chain(rest))?;
+    }
+    out.into_inner().map_err(Failure::unavailable)
+}
+
+/// Keeps a spreadsheet from running a cell as a formula.
+fn as_text(cell: &str) -> Cow<'_, str> {
+    let formula = cell.trim_start().starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err();
+    if formula { format!("'{cell}").into() } else { cell.into() }
+}

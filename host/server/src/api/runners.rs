@@ -1,0 +1,113 @@
+//! What a runner asks and tells. It is always given the whole list of its tasks, so a lost reply loses nothing.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use allot_console::{Caller, Failure, Result};
+use allot_workload::Span;
+use axum::Json;
+use axum::extract::{Path, State};
+use serde::{Deserialize, Serialize};
+
+use super::body::Body;
+use super::views::{TaskView, key};
+use crate::records::{Task, TaskState};
+use crate::{Desk, Master};
+
+/// Proxies end a request that is idle for much longer.
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Heartbeat {
+    /// Of the list that the runner has.
+    version: Option<String>,
+    wait: Option<Span>,
+}
+
+#[derive(Serialize)]
+pub struct Orders {
+    version: String,
+    tasks: Vec<Order>,
+}
+
+#[derive(Serialize)]
+struct Order {
+    #[serde(flatten)]
+    task: TaskView,
+    command: Vec<String>,
+    env: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Report {
+    state: TaskState,
+    #[serde(default)]
+    message: String,
+    key: Option<String>,
+}
+
+pub async fn heartbeat(
+    State(desk): State<Desk>,
+    caller: Caller,
+    Path(name): Path<String>,
+    Body(Heartbeat { version, wait }): Body<Heartbeat>,
+) -> Result<Json<Orders>> {
+    caller.require_agent(&name)?;
+    let agent = name.clone();
+    let (mut bell, orders, timeout) = desk
+        .call(move |master| {
+            Ok((master.heartbeat(&agent)?, orders(master, &agent), master.settings().agent_timeout))
+        })
+        .await?;
+    if version.as_ref() != Some(&orders.version) {
+        return Ok(Json(orders));
+    }
+    // A third of the timeout, so that a runner which calls again at once can miss a beat.
+    let longest = LONGEST_WAIT.min(duration(timeout) / 3);
+    match tokio::time::timeout(wait.map_or(longest, duration).min(longest), bell.changed()).await {
+        Ok(_) => {
+            desk.call(move |master| master.agent(&name).map(|_| Json(self::orders(master, &name)))).await
+        }
+        Err(_) => Ok(Json(orders)),
+    }
+}
+
+pub async fn report(
+    State(desk): State<Desk>,
+    caller: Caller,
+    Path(number): Path<u64>,
+    Body(report): Body<Report>,
+) -> Result<Json<TaskView>> {
+    desk.call(move |master| {
+        let meant = |task: &&Task| report.key.as_ref().is_none_or(|given| *given == key(number, task));
+        let task = master.records().tasks.get(&number).filter(meant);
+        caller.require_agent(&task.ok_or_else(|| Failure::unknown("task", number))?.agent)?;
+        master.report(number, report.state, &report.message)?;
+        let task = master.records().tasks.get(&number).ok_or_else(|| Failure::unknown("task", number))?;
+        Ok(Json(TaskView::of(number, task)))
+    })
+    .await
+}
+
+fn orders(master: &Master, agent: &str) -> Orders {
+    let mut version = DefaultHasher::new();
+    let order = |(number, task): (u64, &Task)| {
+        (number, task.launched, task.killing).hash(&mut version);
+        let mut env = task.spec.command.env.clone();
+        if let Some((id, index)) = task.job {
+            let count = master.job(id).map_or(0, |job| job.spec.count);
+            let own = [("JOB", id), ("TASK_INDEX", index.into()), ("TASK_COUNT", count.into())];
+            env.extend(own.map(|(name, value)| (format!("ALLOT_{name}"), value.to_string())));
+        }
+        Order { task: TaskView::of(number, task), command: task.spec.command.argv.clone(), env }
+    };
+    let tasks = master.tasks_on(agent).map(order).collect();
+    Orders { version: format!("{:016x}", version.finish()), tasks }
+}
+
+fn duration(span: Span) -> Duration {
+    Duration::from_millis(span.0.0.unsigned_abs())
+}
