@@ -16,6 +16,8 @@ const GRACE: Time = Time(600_000);
 
 impl Master {
     /// Subscribes a new framework or, with its `id`, one that comes back or takes over from another connection.
+    ///
+    /// One that has been removed is refused with 410.
     pub fn subscribe(
         &mut self,
         id: Option<String>,
@@ -23,32 +25,25 @@ impl Master {
         suppressed: BTreeSet<String>,
     ) -> Result<Subscription> {
         let id = id.unwrap_or_else(|| Uuid::new_v4().to_string());
-        if id.is_empty() || id.contains('/') {
+        if id.is_empty() || id.contains(|letter: char| letter == '/' || letter.is_control()) {
             return Err(Failure::invalid(format!("{id:?} cannot be a framework's id")));
         }
-        match self.records.frameworks.get(&id).cloned() {
-            Some(Framework { ended: Some(_), .. }) => {
-                return Err(Failure::new(StatusCode::FORBIDDEN, format!("framework {id} has been removed")));
-            }
-            Some(old) => {
-                self.join_roles(&id, &framework.roles)?;
-                (framework.registered, framework.attributes) = (old.registered, old.attributes);
-            }
+        match self.records.frameworks.get(&id).map(|old| old.ended) {
+            Some(Some(_)) => return Err(Failure::new(StatusCode::GONE, "Framework has been removed")),
+            Some(None) => self.restate(&id, framework)?,
             None => {
+                self.admit_framework(&id, &framework)?;
                 let party = Party { name: id.as_str().into(), attributes: framework.attributes.clone() };
                 self.books.engine.add_framework(party, &framework.roles)?;
                 framework.registered = self.now();
+                self.records.frameworks.put(id.clone(), framework);
             }
         }
-        self.streams
-            .get_mut(&id)
-            .into_iter()
-            .for_each(|old| old.push(Event::Error("Framework failed over".into())));
+        if let Some(old) = self.streams.get_mut(&id) {
+            old.push(Event::Error("Framework failed over".into()));
+        }
         self.disconnect(&id);
         self.absent.remove(&id);
-        let old_roles = self.records.frameworks.get(&id).map(|old| old.roles.clone()).unwrap_or_default();
-        self.records.frameworks.put(id.clone(), framework);
-        old_roles.iter().for_each(|role| self.leave_if_done(&id, role));
 
         let (stream, events) = Stream::open(suppressed, self.now());
         let subscription = Subscription { framework: id.clone(), stream: stream.id, events };
@@ -60,6 +55,31 @@ impl Master {
         }
         slog::info!(self.log, "a framework subscribed"; "framework" => &id);
         Ok(subscription)
+    }
+
+    /// Changes what a subscribed framework says of itself, and where it wants no offers.
+    pub fn update_framework(
+        &mut self,
+        id: &str,
+        framework: Framework,
+        suppressed: BTreeSet<String>,
+    ) -> Result<()> {
+        self.restate(id, framework)?;
+        self.streams.get_mut(id).into_iter().for_each(|stream| stream.suppressed.clone_from(&suppressed));
+        self.apply_suppression(id)
+    }
+
+    /// Replaces a framework's record. Its owner and its attributes stay, and it loses its offers in roles that it leaves.
+    fn restate(&mut self, id: &str, framework: Framework) -> Result<()> {
+        let Framework { roles, owner, attributes, registered, .. } = self.framework(id)?.clone();
+        self.admit_framework(id, &framework)?;
+        self.join_roles(id, &framework.roles)?;
+        let left = &BTreeSet::from_iter(roles) - &BTreeSet::from_iter(framework.roles.iter().cloned());
+        let owner = owner.or(framework.owner);
+        self.records.frameworks.put(id.into(), Framework { owner, attributes, registered, ..framework });
+        self.rescind_in(id, &left);
+        left.iter().for_each(|role| self.leave_if_done(id, role));
+        Ok(())
     }
 
     /// All or none.
@@ -106,13 +126,23 @@ impl Master {
 
     /// Resumes offers and clears filters in these roles, or with none in all.
     pub fn revive(&mut self, id: &str, roles: &[String]) -> Result<()> {
-        for role in self.own_roles(id, roles)? {
+        let roles = self.own_roles(id, roles)?;
+        self.note_answer(id);
+        for role in roles {
             if let Some(stream) = self.streams.get_mut(id) {
                 stream.suppressed.remove(&role);
                 self.books.engine.revive(id, Some(&role))?;
             }
         }
         Ok(())
+    }
+
+    /// Notes that a framework attends to its offers.
+    pub(super) fn note_answer(&mut self, id: &str) {
+        let now = self.now();
+        if self.streams.get_mut(id).is_some_and(|stream| stream.attention.answer(now)) {
+            let _ = self.apply_suppression(id);
+        }
     }
 
     fn own_roles(&self, id: &str, roles: &[String]) -> Result<Vec<String>> {
@@ -127,7 +157,9 @@ impl Master {
     /// Lets the engine offer to a framework only where it is subscribed and wants offers.
     fn apply_suppression(&mut self, id: &str) -> Result<()> {
         self.books.engine.suppress(id, None)?;
-        let Some(stream) = self.streams.get(id) else { return Ok(()) };
+        let Some(stream) = self.streams.get(id).filter(|stream| !stream.attention.is_paused()) else {
+            return Ok(());
+        };
         for role in self.records.frameworks[id].roles.iter().filter(|&role| !stream.suppressed.contains(role))
         {
             self.books.engine.revive(id, Some(role))?;
@@ -185,6 +217,11 @@ impl Master {
 
     pub(super) fn watch_frameworks(&mut self) {
         let now = self.now();
+        let rested =
+            self.streams.iter_mut().filter_map(|(id, it)| it.attention.resume(now).then(|| id.clone()));
+        for id in Vec::from_iter(rested) {
+            let _ = self.apply_suppression(&id);
+        }
         let look = |(id, stream): (&String, &mut Stream)| {
             let fault = stream.fault(now);
             (fault.is_some() || now >= stream.next_heartbeat).then(|| (id.clone(), fault))

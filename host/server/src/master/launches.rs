@@ -17,8 +17,13 @@ pub enum Step {
         /// What.
         tasks: Vec<TaskSpec>,
     },
-    /// Reserve, unreserve, create or destroy. One that is refused is logged and dropped.
-    Convert(Operation),
+    /// Reserve, unreserve, create or destroy.
+    Convert {
+        /// With an id, the framework is told the outcome. Without, a refusal is only logged.
+        id: Option<String>,
+        /// What, or why it could not be read.
+        operation: Result<Operation, String>,
+    },
     /// Refuse tasks that could not even be read.
     Malformed {
         /// Their ids.
@@ -32,7 +37,7 @@ impl Step {
     fn task_ids(&self) -> Vec<&str> {
         match self {
             Self::Launch { tasks, .. } => tasks.iter().map(|task| task.id.as_str()).collect(),
-            Self::Convert(_) => Vec::new(),
+            Self::Convert { .. } => Vec::new(),
             Self::Malformed { tasks, .. } => tasks.iter().map(String::as_str).collect(),
         }
     }
@@ -43,6 +48,7 @@ impl Master {
     ///
     /// A task that does not start is reported in an update, not here.
     pub fn accept(&mut self, framework: &str, offers: &[String], steps: Vec<Step>, refuse: Time) {
+        self.note_answer(framework);
         let mut offer = match self.merge_offers(framework, offers) {
             Ok(offer) => offer,
             Err(cause) => {
@@ -58,8 +64,12 @@ impl Master {
                     Err(format!("the task names agent {agent:?}, and its offer is on {:?}", offer.agent))
                 }
                 Step::Launch { tasks, .. } => self.launch(&mut offer, tasks),
-                Step::Convert(operation) => self.apply(&mut offer, operation),
-                Step::Malformed { cause, .. } => Err(cause.clone()),
+                Step::Convert { id, operation: Ok(operation) } => {
+                    self.convert(&mut offer, id.as_deref(), operation)
+                }
+                Step::Convert { operation: Err(cause), .. } | Step::Malformed { cause, .. } => {
+                    Err(cause.clone())
+                }
             };
             if let Err(cause) = outcome {
                 slog::info!(self.log, "an operation is refused: {cause}"; "framework" => framework);
@@ -98,7 +108,16 @@ impl Master {
         Ok(())
     }
 
+    fn convert(&mut self, offer: &mut Offer, id: Option<&str>, operation: &Operation) -> Result<(), String> {
+        self.apply(offer, operation)?;
+        if let Some(id) = id {
+            self.send(&offer.framework, Event::Operation { id: id.into(), refusal: None });
+        }
+        Ok(())
+    }
+
     fn launch(&mut self, offer: &mut Offer, specs: &[TaskSpec]) -> Result<(), String> {
+        self.admit_tasks(specs).map_err(|failure| failure.cause)?;
         let (mut ids, mut executors, mut tasks) = (BTreeSet::new(), BTreeMap::new(), Vec::new());
         for spec in specs {
             allot_engine::check_length("task", &spec.id).map_err(|error| error.to_string())?;
@@ -133,8 +152,12 @@ impl Master {
         (state, reason): (TaskState, Reason),
         cause: &str,
     ) {
+        if let Step::Convert { id: Some(id), .. } = step {
+            self.send(framework, Event::Operation { id: id.clone(), refusal: Some(cause.into()) });
+        }
         let named = if let Step::Launch { agent, .. } = step { Some(agent.as_str()) } else { None };
         for task in step.task_ids() {
+            self.count_end(state);
             let status =
                 Status { state, reason: Some(reason), message: cause.into(), at: self.now(), uuid: None };
             self.send(

@@ -84,6 +84,7 @@ impl Master {
 
     /// Frees offers, and does not make them again for `refuse`. Those that no longer stand are passed over.
     pub fn decline(&mut self, framework: &str, offers: &[String], refuse: Time) {
+        self.note_answer(framework);
         for id in offers {
             if let Some(offer) = self.take_offer(framework, id) {
                 self.free_offer(&offer, refuse);
@@ -145,12 +146,23 @@ impl Master {
         self.books.offers.on(agent).into_iter().for_each(|number| self.rescind(number, Time::ZERO));
     }
 
+    pub(super) fn rescind_in(&mut self, framework: &str, roles: &BTreeSet<String>) {
+        for number in self.books.offers.of(framework) {
+            if self.books.offers.all.get(&number).is_some_and(|offer| roles.contains(&offer.role)) {
+                self.rescind(number, Time::ZERO);
+            }
+        }
+    }
+
     pub(super) fn expire_offers(&mut self) {
-        let oldest = self.now() - self.settings.offer_timeout.0;
-        while let Some(number) =
-            { self.offers().next() }.filter(|offer| offer.made <= oldest).map(|offer| offer.number)
-        {
+        let (now, timeout) = (self.now(), self.settings.offer_timeout.0);
+        while let Some(oldest) = { self.offers().next() }.filter(|offer| offer.made + timeout <= now) {
+            let (number, made, framework) = (oldest.number, oldest.made, oldest.framework.clone());
             self.rescind(number, REST);
+            if self.streams.get_mut(&framework).is_some_and(|stream| stream.attention.miss(made, now)) {
+                slog::info!(self.log, "a framework does not answer, so its offers pause"; "framework" => &framework);
+                let _ = self.books.engine.suppress(&framework, None);
+            }
         }
     }
 }

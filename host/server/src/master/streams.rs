@@ -8,6 +8,7 @@ use allocator_api::Time;
 use tokio::sync::mpsc;
 use uuid::Uuid;
 
+use super::attention::Attention;
 use super::{Master, Offer};
 use crate::records::Status;
 
@@ -31,6 +32,13 @@ pub enum Event {
         agent: Option<String>,
         /// What.
         status: Status,
+    },
+    /// What became of a reservation or a volume that the framework gave an id.
+    Operation {
+        /// That id.
+        id: String,
+        /// Why it was refused, if it was.
+        refusal: Option<String>,
     },
     /// An agent has been removed.
     AgentLost(String),
@@ -68,6 +76,7 @@ pub struct Stream {
     pub id: Uuid,
     /// The roles in which it wants no offers.
     pub suppressed: BTreeSet<String>,
+    pub attention: Attention,
     pub next_heartbeat: Time,
     /// The offers that it has been sent, and may think that it still has.
     pub offers: BTreeSet<u64>,
@@ -89,6 +98,7 @@ impl Stream {
             Self {
                 id,
                 suppressed,
+                attention: Attention::default(),
                 next_heartbeat: now,
                 offers,
                 confirmed: false,

@@ -61,6 +61,15 @@ impl Master {
         }
     }
 
+    /// Asks for the tasks of one of a framework's executors to end.
+    pub fn shut_down(&mut self, framework: &str, agent: &str, executor: &str) {
+        let uses = |task: &Task| task.spec.executor.as_ref().is_some_and(|own| own.id == executor);
+        let tasks = self.tasks_on(agent).filter(|(_, task)| task.framework == framework && uses(task));
+        for number in Vec::from_iter(tasks.map(|(number, _)| number)) {
+            self.kill_task(number);
+        }
+    }
+
     /// Ends the resending of one status, and sends the next. One that is not awaited is passed over.
     pub fn acknowledge(&mut self, framework: &str, id: &str, uuid: Uuid) {
         if let Some(number) = self.task_number(framework, id)
@@ -144,6 +153,7 @@ impl Master {
             self.send_pending(number);
         }
         if state.is_terminal() {
+            self.count_end(state);
             self.end_task(number, state, message);
         }
     }

@@ -1,0 +1,170 @@
+//! A scheduler's `Call`, and what it asks of the master.
+
+use allocator_api::Time;
+use allot_console::{Caller, Failure, Result};
+use axum::http::StatusCode;
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::framework::Statement;
+use super::operations::Operation;
+use crate::Master;
+use crate::mesos::wire::Id;
+
+const DEFAULT_REFUSAL: Time = Time(5000);
+const LONGEST_REFUSAL: Time = Time(365 * 24 * 3600 * 1000);
+
+/// What a call does on the desk's thread, given its framework's id.
+pub type Action = Box<dyn FnOnce(&mut Master, &str) -> Result<()> + Send>;
+
+#[derive(Deserialize)]
+pub struct Call {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub framework_id: Option<Id>,
+    pub subscribe: Option<Statement>,
+    update_framework: Option<Statement>,
+    accept: Option<Answer>,
+    decline: Option<Answer>,
+    revive: Option<Roles>,
+    suppress: Option<Roles>,
+    kill: Option<Named>,
+    shutdown: Option<Shutdown>,
+    acknowledge: Option<Acknowledge>,
+    reconcile: Option<Reconcile>,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    offer_ids: Option<Vec<Id>>,
+    operations: Option<Vec<Operation>>,
+    filters: Option<Filters>,
+}
+
+#[derive(Deserialize)]
+struct Filters {
+    refuse_seconds: Option<f64>,
+}
+
+#[derive(Default, Deserialize)]
+struct Roles {
+    roles: Option<Vec<String>>,
+    /// As Mesos 1.2 spelled it.
+    role: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    task_id: Id,
+}
+
+#[derive(Deserialize)]
+struct Shutdown {
+    executor_id: Id,
+    agent_id: Id,
+}
+
+#[derive(Deserialize)]
+struct Acknowledge {
+    task_id: Id,
+    uuid: String,
+}
+
+#[derive(Deserialize)]
+struct Reconcile {
+    tasks: Option<Vec<Named>>,
+}
+
+impl Call {
+    /// Reads any call but `SUBSCRIBE`.
+    pub fn action(self, caller: &Caller) -> Result<Action> {
+        let kind = self.kind.as_str();
+        Ok(match kind {
+            "ACCEPT" => {
+                let mut answer = payload(kind, self.accept)?;
+                let mut steps = Vec::new();
+                for operation in answer.operations.take().into_iter().flatten() {
+                    steps.extend(operation.steps(caller)?);
+                }
+                let (offers, refuse) = answer.terms();
+                infallible(move |master, id| master.accept(id, &offers, steps, refuse))
+            }
+            "DECLINE" => {
+                let (offers, refuse) = payload(kind, self.decline)?.terms();
+                infallible(move |master, id| master.decline(id, &offers, refuse))
+            }
+            "REVIVE" => {
+                let roles = self.revive.unwrap_or_default().list();
+                Box::new(move |master, id| master.revive(id, &roles))
+            }
+            "SUPPRESS" => {
+                let roles = self.suppress.unwrap_or_default().list();
+                Box::new(move |master, id| master.suppress(id, &roles))
+            }
+            "KILL" => {
+                let task = payload(kind, self.kill)?.task_id.value;
+                infallible(move |master, id| master.kill(id, &task))
+            }
+            "SHUTDOWN" => {
+                let Shutdown { executor_id, agent_id } = payload(kind, self.shutdown)?;
+                infallible(move |master, id| master.shut_down(id, &agent_id.value, &executor_id.value))
+            }
+            "ACKNOWLEDGE" => {
+                let Acknowledge { task_id, uuid } = payload(kind, self.acknowledge)?;
+                let uuid = BASE64_STANDARD.decode(uuid).ok().and_then(|bytes| Uuid::from_slice(&bytes).ok());
+                let uuid =
+                    uuid.ok_or_else(|| Failure::invalid("acknowledge.uuid must be 16 bytes in Base64"))?;
+                infallible(move |master, id| master.acknowledge(id, &task_id.value, uuid))
+            }
+            "RECONCILE" => {
+                let tasks = payload(kind, self.reconcile)?.tasks.into_iter().flatten();
+                let tasks = Vec::from_iter(tasks.map(|task| task.task_id.value));
+                infallible(move |master, id| master.reconcile(id, &tasks))
+            }
+            "UPDATE_FRAMEWORK" => {
+                let stated = payload(kind, self.update_framework)?.read(self.framework_id, caller)?;
+                Box::new(move |master, id| stated.update(master, id))
+            }
+            "TEARDOWN" => Box::new(Master::teardown),
+            // A request is only a hint, and no operation's status awaits an acknowledgement.
+            "REQUEST" | "ACKNOWLEDGE_OPERATION_STATUS" => infallible(|_, _| {}),
+            "MESSAGE" | "RECONCILE_OPERATIONS" | "ACCEPT_INVERSE_OFFERS" | "DECLINE_INVERSE_OFFERS" => {
+                return Err(unsupported(kind));
+            }
+            _ => return Err(Failure::invalid(format!("the scheduler API has no call {kind:?}"))),
+        })
+    }
+}
+
+impl Answer {
+    /// The offers, and how long what is left of them is refused.
+    fn terms(self) -> (Vec<String>, Time) {
+        let seconds =
+            self.filters.and_then(|filters| filters.refuse_seconds).filter(|seconds| *seconds >= 0.0);
+        let refuse = seconds.map_or(DEFAULT_REFUSAL, Time::from_seconds).min(LONGEST_REFUSAL);
+        (self.offer_ids.into_iter().flatten().map(|id| id.value).collect(), refuse)
+    }
+}
+
+impl Roles {
+    fn list(self) -> Vec<String> {
+        self.roles.into_iter().flatten().chain(self.role).collect()
+    }
+}
+
+fn infallible(action: impl FnOnce(&mut Master, &str) + Send + 'static) -> Action {
+    Box::new(|master, id| {
+        action(master, id);
+        Ok(())
+    })
+}
+
+/// The field that a call or an operation of this type must have.
+pub fn payload<T>(kind: &str, field: Option<T>) -> Result<T> {
+    field.ok_or_else(|| Failure::invalid(format!("{kind} needs the field `{}`", kind.to_lowercase())))
+}
+
+pub fn unsupported(kind: &str) -> Failure {
+    Failure::new(StatusCode::NOT_IMPLEMENTED, format!("{kind} is not supported"))
+}

@@ -1,0 +1,133 @@
+//! What a framework says of itself.
+
+use std::collections::BTreeSet;
+
+use allocator_api::Time;
+use allot_console::{Caller, Failure, Result};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::events::Dialect;
+use crate::Master;
+use crate::mesos::wire::{Format, Id, Labels};
+use crate::records::Framework;
+
+/// A `FrameworkInfo` is stored whole.
+const MAX_INFO_BYTES: usize = 256 << 10;
+const MAX_ROLES: usize = 5000;
+
+/// The payload of `SUBSCRIBE` and of `UPDATE_FRAMEWORK`.
+#[derive(Deserialize)]
+pub struct Statement {
+    framework_info: Value,
+    suppressed_roles: Option<BTreeSet<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct Info {
+    id: Option<Id>,
+    name: String,
+    user: Option<String>,
+    principal: Option<String>,
+    role: Option<String>,
+    roles: Option<Vec<String>>,
+    failover_timeout: Option<f64>,
+    capabilities: Option<Vec<Capability>>,
+    labels: Option<Labels>,
+}
+
+#[derive(Deserialize)]
+struct Capability {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+}
+
+/// A statement that is sound, and that its caller may make.
+pub struct Stated {
+    pub id: Option<String>,
+    pub framework: Framework,
+    pub suppressed: BTreeSet<String>,
+    pub dialect: Dialect,
+}
+
+impl Statement {
+    pub fn read(self, id: Option<Id>, caller: &Caller) -> Result<Stated> {
+        if self.framework_info.to_string().len() > MAX_INFO_BYTES {
+            return Err(invalid(format!("it is longer than {MAX_INFO_BYTES} bytes")));
+        }
+        let info = Info::read(&self.framework_info)?;
+        if id.as_ref().zip(info.id.as_ref()).is_some_and(|(outer, own)| outer != own) {
+            return Err(invalid("its id differs from the call's framework_id"));
+        }
+        let (roles, suppressed) = (info.roles()?, self.suppressed_roles.unwrap_or_default());
+        roles.iter().try_for_each(|role| caller.require_role(role))?;
+        if let Some(role) = suppressed.difference(&roles).next() {
+            return Err(invalid(format!("the suppressed role {role:?} is not among its roles")));
+        }
+        let failover_timeout = info.failover_timeout.unwrap_or_default();
+        if failover_timeout < 0.0 {
+            return Err(invalid("failover_timeout is negative"));
+        }
+        // Plugins may trust `principal` wherever there are principals.
+        let principal = caller.name().or(info.principal.as_deref());
+        let own =
+            [("name", Some(info.name.as_str())), ("user", info.user.as_deref()), ("principal", principal)];
+        let labels = info.labels.iter().flat_map(Labels::pairs);
+        let labels = labels.filter(|(key, _)| own.iter().all(|(taken, _)| taken != key));
+        let framework = Framework {
+            name: info.name.clone(),
+            roles: Vec::from_iter(roles),
+            attributes: labels.chain(own.iter().filter_map(|&(key, value)| Some((key, value?)))).collect(),
+            owner: caller.name().map(String::from),
+            failover_timeout: Time::from_seconds(failover_timeout),
+            info: self.framework_info,
+            ..Framework::default()
+        };
+        let dialect = info.dialect();
+        // Some clients send an empty id the first time.
+        let id = id.or(info.id).map(|id| id.value).filter(|id| !id.is_empty());
+        Ok(Stated { id, framework, suppressed, dialect })
+    }
+}
+
+impl Stated {
+    pub fn update(self, master: &mut Master, id: &str) -> Result<()> {
+        if Info::read(&master.framework(id)?.info)?.dialect() != self.dialect {
+            return Err(invalid("a capability that shapes events can change only with a new SUBSCRIBE"));
+        }
+        master.update_framework(id, self.framework, self.suppressed)
+    }
+}
+
+impl Info {
+    fn read(info: &Value) -> Result<Self> {
+        serde_path_to_error::deserialize(info).map_err(invalid)
+    }
+
+    fn can(&self, capability: &str) -> bool {
+        self.capabilities.iter().flatten().any(|own| own.kind.as_deref() == Some(capability))
+    }
+
+    fn dialect(&self) -> Dialect {
+        Dialect {
+            format: if self.can("RESERVATION_REFINEMENT") { Format::Refined } else { Format::Legacy },
+            multi_role: self.can("MULTI_ROLE") || self.roles.as_ref().is_some_and(|roles| !roles.is_empty()),
+            partition_aware: self.can("PARTITION_AWARE"),
+        }
+    }
+
+    fn roles(&self) -> Result<BTreeSet<String>> {
+        let one = self.role.as_deref().unwrap_or("*");
+        match self.roles.as_ref().filter(|_| self.dialect().multi_role) {
+            None => Ok([one.into()].into()),
+            Some(_) if one != "*" => Err(invalid("give `role` or `roles`, not both")),
+            Some(roles) if roles.len() > MAX_ROLES => Err(invalid(format!("it has over {MAX_ROLES} roles"))),
+            Some(roles) => Ok(roles.iter().cloned().collect()),
+        }
+    }
+}
+
+fn invalid(problem: impl std::fmt::Display) -> Failure {
+    Failure::invalid(format!("framework_info: {problem}"))
+}

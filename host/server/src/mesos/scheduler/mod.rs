@@ -1,0 +1,101 @@
+//! Mesos's scheduler API: `SUBSCRIBE` opens a stream of events, and every other call quotes that stream's id.
+
+mod calls;
+mod events;
+mod framework;
+mod operations;
+
+use allot_console::{Caller, Failure, Result};
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use futures_util::{Stream, StreamExt, stream};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::wire;
+use crate::master::{Event, Subscription};
+use crate::{Desk, Master};
+use calls::Call;
+use framework::Stated;
+
+const STREAM_ID: &str = "mesos-stream-id";
+
+/// Its routes.
+pub fn routes() -> Router<Desk> {
+    Router::new().route("/api/v1/scheduler", post(scheduler))
+}
+
+async fn scheduler(
+    State(desk): State<Desk>,
+    caller: Caller,
+    headers: HeaderMap,
+    wire::Call(call): wire::Call<Call>,
+) -> Result<Response> {
+    if call.kind == "SUBSCRIBE" {
+        let stated = calls::payload(&call.kind, call.subscribe)?.read(call.framework_id, &caller)?;
+        return subscribe(&desk, caller, stated).await;
+    }
+    let done = if call.kind == "UPDATE_FRAMEWORK" { StatusCode::OK } else { StatusCode::ACCEPTED };
+    let (id, action) = (call.framework_id.clone(), call.action(&caller)?);
+    let id = id.ok_or_else(|| Failure::invalid("every call but SUBSCRIBE needs a framework_id"))?.value;
+    let quoted = headers.get(STREAM_ID).and_then(|value| Uuid::try_parse_ascii(value.as_bytes()).ok());
+    desk.call(move |master| {
+        master.framework(&id).map_err(Failure::invalid)?;
+        require_owner(master, &id, &caller)?;
+        match master.stream_of(&id) {
+            // Clients look for these words, and subscribe again.
+            None => Err(Failure::new(StatusCode::FORBIDDEN, "Framework is not subscribed")),
+            stream if stream == quoted => action(master, &id),
+            _ => Err(Failure::invalid(
+                "the call needs the Mesos-Stream-Id of its framework's latest SUBSCRIBE",
+            )),
+        }
+    })
+    .await?;
+    Ok(done.into_response())
+}
+
+async fn subscribe(desk: &Desk, caller: Caller, stated: Stated) -> Result<Response> {
+    let Stated { id, framework, suppressed, dialect } = stated;
+    let subscribed = desk.call(move |master| {
+        id.iter().try_for_each(|id| require_owner(master, id, &caller))?;
+        let subscription = master.subscribe(id, framework, suppressed)?;
+        Ok((subscription, master.id(), master.settings().heartbeat_interval.0))
+    });
+    let (Subscription { framework, stream, events }, master, heartbeat) = match subscribed.await {
+        // Only an event makes a client give up its id. After a status it would try again for ever.
+        Err(Failure { status: StatusCode::GONE, cause }) => {
+            return Ok(respond(Uuid::new_v4(), stream::iter([dialect.write(&Event::Error(cause))])));
+        }
+        other => other?,
+    };
+    let first = json!({
+        "framework_id": wire::id(&framework),
+        "heartbeat_interval_seconds": heartbeat.seconds(),
+        "master_info": {"id": master, "version": wire::VERSION},
+    });
+    let rest = stream::unfold(events, move |mut events| async move {
+        events.next().await.map(|event| (dialect.write(&event), events))
+    });
+    Ok(respond(stream, stream::iter([events::of_type("SUBSCRIBED", first)]).chain(rest)))
+}
+
+/// Each event becomes one chunk.
+fn respond(id: Uuid, events: impl Stream<Item = Value> + Send + 'static) -> Response {
+    let headers = [(STREAM_ID, id.to_string()), ("content-type", "application/json".into())];
+    (headers, Body::from_stream(events.map(|event| events::record(&event)))).into_response()
+}
+
+/// Only the principal that first subscribed a framework, or an operator, may speak for it.
+fn require_owner(master: &Master, id: &str, caller: &Caller) -> Result<()> {
+    let Ok(framework) = master.framework(id) else { return Ok(()) };
+    match &framework.owner {
+        // It dates from when there were no principals.
+        None => framework.roles.iter().try_for_each(|role| caller.require_role(role)),
+        Some(owner) => caller.require_owner(Some(owner), "that framework"),
+    }
+}
