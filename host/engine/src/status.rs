@@ -128,6 +128,13 @@ impl Engine {
         self.scalars(self.total.iter())
     }
 
+    /// What all tasks and jobs use.
+    pub fn allocated(&self) -> Scalars {
+        let mut allocated = self.roles[RoleId::ROOT].allocated.clone();
+        self.roles.iter().skip(1).for_each(|(_, role)| allocated += &role.allocated);
+        self.scalars(allocated.iter())
+    }
+
     /// What all roles are guaranteed together, nested guarantees counted once.
     pub fn guaranteed(&self) -> Scalars {
         self.scalars(self.roles[RoleId::ROOT].promised_below.iter())

@@ -2,11 +2,29 @@
 
 use std::collections::BTreeMap;
 
+use allocator_api::Quantity;
 use allot_console::{FrameworkRow, Waiting, WaitingJob};
 use allot_engine::JobId;
 
 use super::Master;
 use crate::records::{Task, TaskState};
+
+/// Mesos's names for a resource's total, what is used of it, and that as a fraction.
+const USAGE: [(&str, [&str; 3]); 4] = [
+    ("cpus", ["master/cpus_total", "master/cpus_used", "master/cpus_percent"]),
+    ("gpus", ["master/gpus_total", "master/gpus_used", "master/gpus_percent"]),
+    ("mem", ["master/mem_total", "master/mem_used", "master/mem_percent"]),
+    ("disk", ["master/disk_total", "master/disk_used", "master/disk_percent"]),
+];
+
+/// The counters of tasks by how they ended. They are records, so a failed write takes its counts back.
+const ENDS: [(TaskState, &str); 5] = [
+    (TaskState::Finished, "master/tasks_finished"),
+    (TaskState::Failed, "master/tasks_failed"),
+    (TaskState::Killed, "master/tasks_killed"),
+    (TaskState::Lost, "master/tasks_lost"),
+    (TaskState::Error, "master/tasks_error"),
+];
 
 impl Master {
     /// The tasks that have not ended.
@@ -50,27 +68,53 @@ impl Master {
             .collect()
     }
 
+    pub(super) fn count_end(&mut self, state: TaskState) {
+        if let Some((_, counter)) = ENDS.iter().find(|(end, _)| *end == state) {
+            self.records.next_number(counter);
+        }
+    }
+
+    fn usage(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        let sums = [self.books.engine.total(), self.books.engine.allocated()];
+        USAGE.into_iter().flat_map(move |(resource, names)| {
+            let [total, used] =
+                sums.each_ref().map(|sum| sum.get(resource).copied().unwrap_or(Quantity::ZERO));
+            names.into_iter().zip([total.units(), used.units(), used.share_of(total)])
+        })
+    }
+
     pub(super) fn own_gauges(&self) -> Vec<(&'static str, f64)> {
-        let (mut staging, mut running) = (0, 0);
+        let (mut staging, mut running, mut killing) = (0, 0, 0);
         for task in self.live_tasks() {
-            *if task.state() == TaskState::Staging { &mut staging } else { &mut running } += 1;
+            match task.state() {
+                _ if task.killing => killing += 1,
+                TaskState::Staging => staging += 1,
+                _ => running += 1,
+            }
         }
         let inactive = self.presence.keys().filter(|name| !self.is_active(name)).count();
         let counts = [
             ("master/elected", 1),
             ("master/slaves_active", self.records.agents.len() - inactive),
             ("master/slaves_inactive", inactive),
+            ("master/slaves_connected", self.records.agents.len() - inactive),
+            ("master/slaves_disconnected", inactive),
+            ("master/frameworks_inactive", self.absent.len()),
             ("master/frameworks_active", self.streams.len()),
             ("master/frameworks_connected", self.streams.len()),
             ("master/frameworks_disconnected", self.absent.len()),
             ("master/outstanding_offers", self.offers().len()),
             ("master/tasks_staging", staging),
             ("master/tasks_running", running),
+            ("master/tasks_killing", killing),
             ("master/jobs_waiting", self.books.waiting.len()),
             ("master/jobs_running", self.books.running.len()),
             ("master/failed_writes", self.failed_writes as usize),
         ];
         let uptime = ("master/uptime_secs", (self.now() - self.started).seconds());
-        counts.into_iter().map(|(name, count)| (name, count as f64)).chain([uptime]).collect()
+        let ends =
+            ENDS.map(|(_, name)| (name, self.records.counters.get(name).map_or(0.0, |&count| count as f64)));
+        let counts = counts.into_iter().map(|(name, count)| (name, count as f64));
+        counts.chain(ends).chain(self.usage()).chain([uptime]).collect()
     }
 }
