@@ -49,7 +49,7 @@ pub fn serve(options: Options, log: &Logger) -> Result<()> {
         (false, _) => {}
     }
     let mut master = Master::open(config, stand_in, store, records, log)?;
-    let routes = axum::Router::new()
+    let routes = allot_console::routes()
         .merge(mesos::operator::routes())
         .merge(mesos::scheduler::routes())
         .merge(api::routes());

@@ -1,6 +1,5 @@
 //! Accepts connections, up to a limit, and lets them finish at the end.
 
-use std::io::Write;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,19 +7,31 @@ use std::time::Duration;
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
-use rustix::net::sockopt;
+use rustix::net;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use slog::Logger;
+use tokio::io::Interest;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 const MAX_HEAD: usize = 64 << 10;
-/// Open files that are left for the store and the plugins.
+/// Open files that are left for the store, the plugins and connections that are being turned away.
 const SPARE_FILES: u64 = 64;
 /// How long to wait when the system cannot give us a connection.
 const BACK_OFF: Duration = Duration::from_millis(100);
+const LINGER: Duration = Duration::from_secs(2);
+
+/// The connections that are still open.
+pub struct Open(watch::Sender<()>);
+
+impl Open {
+    /// Lets each finish the request that it has, and waits for that.
+    pub async fn shutdown(self) {
+        self.0.send_replace(());
+        self.0.closed().await;
+    }
+}
 
 /// Raises the limit on open files as far as `wanted` connections need, and gives the number that fit.
 pub fn make_room(wanted: u32, log: &Logger) -> usize {
@@ -40,8 +51,7 @@ pub fn make_room(wanted: u32, log: &Logger) -> usize {
     room as usize
 }
 
-/// Serves `routes` until `stop`, and gives the connections that are still open. A request's head has `timeout` to
-/// arrive, counted from the last answer.
+/// Serves `routes` until `stop`. A request's head has `timeout` to arrive, counted from the last answer.
 pub async fn accept(
     listener: TcpListener,
     routes: Router,
@@ -49,16 +59,17 @@ pub async fn accept(
     timeout: Duration,
     stop: impl Future<Output = ()>,
     log: &Logger,
-) -> GracefulShutdown {
-    let (open, places, mut stop) = (GracefulShutdown::new(), Arc::new(Semaphore::new(most)), pin!(stop));
+) -> Open {
+    let (open, places, mut stop) = (watch::Sender::new(()), Arc::new(Semaphore::new(most)), pin!(stop));
+    let refusals = Arc::new(Semaphore::new(SPARE_FILES as usize / 2));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(timeout)
         .max_buf_size(MAX_HEAD)
         .title_case_headers(true);
     loop {
-        let stream = tokio::select! {
-            () = &mut stop => return open,
+        let mut stream = tokio::select! {
+            () = &mut stop => return Open(open),
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) => stream,
                 Err(error) => {
@@ -68,31 +79,59 @@ pub async fn accept(
                 }
             },
         };
-        let Ok(place) = places.clone().try_acquire_owned() else {
-            turn_away(stream, most);
-            continue;
-        };
-        let _ = stream.set_nodelay(true);
-        // Frees the place of a peer that has vanished or stopped reading.
-        #[cfg(target_os = "linux")]
-        let _ = sockopt::set_tcp_user_timeout(&stream, timeout.as_millis().try_into().unwrap_or(0));
-        let _ = sockopt::set_socket_keepalive(&stream, true);
-        let service = TowerToHyperService::new(routes.clone());
-        let connection = open.watch(http.serve_connection(TokioIo::new(stream), service));
-        tokio::spawn(async move {
-            let _ = connection.await;
-            drop(place);
-        });
+        if let Ok(place) = places.clone().try_acquire_owned() {
+            let _ = stream.set_nodelay(true);
+            // Frees the place of a peer that has vanished or stopped reading.
+            #[cfg(target_os = "linux")]
+            let _ = net::sockopt::set_tcp_user_timeout(&stream, timeout.as_millis().try_into().unwrap_or(0));
+            let (http, routes, ending) = (http.clone(), routes.clone(), open.subscribe());
+            tokio::spawn(async move {
+                converse(&http, &mut stream, routes, ending).await;
+                linger(stream, place).await;
+            });
+        } else {
+            turn_away(&stream, most);
+            if let Ok(place) = refusals.clone().try_acquire_owned() {
+                tokio::spawn(linger(stream, place));
+            }
+        }
     }
 }
 
-/// Answers without waiting for the request, as there is no room to keep the connection meanwhile.
-fn turn_away(stream: TcpStream, most: usize) {
+async fn converse(
+    http: &http1::Builder,
+    stream: &mut TcpStream,
+    routes: Router,
+    mut ending: watch::Receiver<()>,
+) {
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
+    tokio::select! {
+        _ = &mut connection => return,
+        _ = ending.changed() => connection.as_mut().graceful_shutdown(),
+    }
+    let _ = connection.await;
+}
+
+/// Answers without waiting for the request.
+fn turn_away(stream: &TcpStream, most: usize) {
     let body = format!(r#"{{"error":"the limit of {most} connections is reached"}}"#);
     let answer = format!(
         "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 1\r\n\
          Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
         body.len()
     );
-    let _ = stream.into_std().and_then(|mut stream| stream.write_all(answer.as_bytes()));
+    let _ = rustix::io::write(stream, answer.as_bytes());
+}
+
+/// Discards what the peer still sends. Closing on it would reset the connection, and hide the cause of a refusal.
+async fn linger(stream: TcpStream, _place: OwnedSemaphorePermit) {
+    let _ = net::shutdown(&stream, net::Shutdown::Write);
+    let discard = async {
+        let mut bin = vec![0; 16 << 10];
+        while let Ok(1..) =
+            stream.async_io(Interest::READABLE, || Ok(rustix::io::read(&stream, &mut bin[..])?)).await
+        {
+        }
+    };
+    let _ = tokio::time::timeout(LINGER, discard).await;
 }

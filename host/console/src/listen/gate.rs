@@ -4,22 +4,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Body, HttpBody};
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use slog::Logger;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::access::Access;
 use crate::{Failure, Result};
 
 const MAX_BODY: usize = 16 << 20;
-/// Bodies that may be larger than this take turns, which bounds the memory that they hold between them.
-const SMALL_BODY: u64 = 64 << 10;
-const LARGE_BODIES: usize = 8;
+/// Bodies that are larger than this take turns, which bounds the memory that they hold between them.
+const SMALL_BODY: usize = 64 << 10;
+const LARGE_BODIES: usize = 4;
 
 struct Gate {
     access: Arc<Access>,
@@ -57,15 +57,9 @@ async fn pass(gate: &Gate, request: Request, next: Next) -> Result<Response> {
     let (mut head, body) = request.into_parts();
     head.uri = canonical(&head.uri).unwrap_or(head.uri);
     gate.access.admit(&mut head)?;
-    let size = body.size_hint();
-    if size.lower() > MAX_BODY as u64 {
-        return Err(too_large());
-    }
-    let _turn = match size.upper() {
-        Some(..=SMALL_BODY) => None,
-        _ => gate.turns.acquire().await.ok(),
-    };
-    let body = read(body, gate.timeout).await?;
+    let late =
+        |_| Failure::new(StatusCode::REQUEST_TIMEOUT, format!("the body took over {:?}", gate.timeout));
+    let (body, _turn) = tokio::time::timeout(gate.timeout, read(body, &gate.turns)).await.map_err(late)??;
     Ok(next.run(Request::from_parts(head, body.into())).await)
 }
 
@@ -78,17 +72,21 @@ fn canonical(uri: &Uri) -> Option<Uri> {
     (short != path).then(|| format!("{short}?{}", uri.query().unwrap_or_default()).parse().ok())?
 }
 
-async fn read(body: Body, timeout: Duration) -> Result<Bytes> {
-    match tokio::time::timeout(timeout, Limited::new(body, MAX_BODY).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(Failure::invalid(format!("cannot read the body: {error}"))),
-        Err(_) => Err(Failure::new(StatusCode::REQUEST_TIMEOUT, format!("the body took over {timeout:?}"))),
+/// The whole body, and its turn if it is large.
+async fn read(mut body: Body, turns: &Semaphore) -> Result<(Vec<u8>, Option<SemaphorePermit<'_>>)> {
+    let (mut bytes, mut turn) = (Vec::new(), None);
+    while (bytes.len() as u64).saturating_add(body.size_hint().lower()) <= MAX_BODY as u64 {
+        let Some(frame) = body.frame().await else { return Ok((bytes, turn)) };
+        let frame = frame.map_err(|error| Failure::invalid(format!("cannot read the body: {error}")))?;
+        bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
+        if bytes.len() > SMALL_BODY && turn.is_none() {
+            turn = turns.acquire().await.ok();
+        }
     }
-}
-
-fn too_large() -> Failure {
-    Failure::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than {} MiB", MAX_BODY >> 20))
+    Err(Failure::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        format!("the body is larger than {} MiB", MAX_BODY >> 20),
+    ))
 }
 
 /// Gives the refusals of axum's extractors, which are plain text, the form of all others.

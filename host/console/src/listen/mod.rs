@@ -62,6 +62,7 @@ impl Listener {
         let runtime = Runtime::new().map_err(failed)?;
         let _inside = runtime.enter();
         let socket = listen(address).map_err(failed)?;
+        signals::survive_large_files().map_err(failed)?;
         Ok(Self {
             address: socket.local_addr().map_err(failed)?,
             socket,
