@@ -49,13 +49,13 @@ async fn prometheus<H: Host>(_: Caller, State(desk): State<Desk<H>>) -> Result<R
     render(|| samples.exposition().map(|(kind, text)| typed(kind, text)).map_err(our_fault)).await
 }
 
-async fn overview<H: Host>(_: Caller, State(desk): State<Desk<H>>) -> Result<Response> {
-    let overview = Overview::gather(&desk).await?;
+async fn overview<H: Host>(caller: Caller, State(desk): State<Desk<H>>) -> Result<Response> {
+    let overview = Overview::gather(&desk, &caller).await?;
     render(|| ([(header::CACHE_CONTROL, "no-store")], Json(overview))).await
 }
 
-async fn plugins<H: Host>(_: Caller, State(desk): State<Desk<H>>) -> Result<Json<Report>> {
-    desk.call(|host| Ok(Json(Report::of(host)))).await
+async fn plugins<H: Host>(caller: Caller, State(desk): State<Desk<H>>) -> Result<Json<Report>> {
+    Ok(Json(desk.call(|host| Ok(Report::of(host))).await?.shown_to(&caller)))
 }
 
 async fn change_plugins<H: Host>(

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use slog::Logger;
 use tokio::sync::Mutex;
 
-use crate::{Choice, Desk, Failure, Host, Plugins, Result};
+use crate::{Caller, Choice, Desk, Failure, Host, Plugins, Result};
 
 /// The keys of a [`Choice`].
 const KEYS: [&str; 4] = ["role_sorter", "framework_sorter", "validators", "shadow_sorters"];
@@ -49,6 +49,16 @@ impl Report {
             role_sorter_at_work: at_work,
             shadows: host.engine().shadows().cloned().collect(),
         }
+    }
+
+    /// Options may hold a secret, so only operators see them.
+    pub(crate) fn shown_to(mut self, caller: &Caller) -> Self {
+        if caller.require_operator().is_err() {
+            let Choice { role_sorter, framework_sorter, validators, shadow_sorters } = &mut self.choice;
+            let single = [role_sorter, framework_sorter, &mut self.role_tracker, &mut self.fallback_sorter];
+            single.into_iter().chain(validators).chain(shadow_sorters).for_each(|it| it.options.clear());
+        }
+        self
     }
 }
 
@@ -148,6 +158,8 @@ fn need_restart(running: &Config, file: &Config) -> Vec<&'static str> {
         .chain(differing!(a, b, "allocator.", agent_order, seed, min_allocatable))
         .chain(differing!(a, b, "placement.", idle_guarantees, blocked, fit, backfill_depth))
         .chain(differing!(c, d, "serve.", listen, data_dir, principals, task_history, job_history))
+        .chain(differing!(c, d, "serve.", hosts, max_connections, request_timeout))
+        .chain(differing!(c, d, "serve.", max_agents, max_frameworks, max_roles, max_jobs, max_tasks))
         .chain(differing!(c, d, "serve.", allocation_interval, offer_timeout, heartbeat_interval))
         .chain(differing!(c, d, "serve.", update_retry, agent_timeout, agent_lost_after, memory_interval))
         .collect()

@@ -8,7 +8,7 @@ use axum::routing::{MethodRouter, get};
 use serde::Serialize;
 
 use crate::swap::Report;
-use crate::{Desk, FrameworkRow, Host, Result, Waiting};
+use crate::{Caller, Desk, FrameworkRow, Host, Result, Waiting};
 
 /// Each reason costs a trial placement.
 const MOST_WAITING: usize = 200;
@@ -37,7 +37,7 @@ fn file<H: Host>(content_type: &'static str, text: &'static str) -> MethodRouter
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-cache"),
     ];
-    get(async move |_: crate::Caller| (headers, text))
+    get(async move |_: Caller| (headers, text))
 }
 
 /// All that the page shows.
@@ -54,11 +54,12 @@ pub(crate) struct Overview {
 
 impl Overview {
     /// Takes several calls, so that allocation goes on between them.
-    pub(crate) async fn gather<H: Host>(desk: &Desk<H>) -> Result<Self> {
+    pub(crate) async fn gather<H: Host>(desk: &Desk<H>, caller: &Caller) -> Result<Self> {
         let (total, roles) = desk.call(|host| Ok((host.engine().total(), host.engine().roles()))).await?;
         let (agents, frameworks) = desk.call(|host| Ok((host.engine().agents(), host.frameworks()))).await?;
         let rest = |host: &mut H| Ok((host.engine().now(), host.waiting(MOST_WAITING), Report::of(host)));
-        let (now, waiting, plugins) = desk.call(rest).await?;
-        Ok(Self { now, total, roles, agents, frameworks, waiting, plugins })
+        let (now, mut waiting, plugins) = desk.call(rest).await?;
+        waiting.jobs.retain(|job| caller.require_role(&job.role).is_ok());
+        Ok(Self { now, total, roles, agents, frameworks, waiting, plugins: plugins.shown_to(caller) })
     }
 }
