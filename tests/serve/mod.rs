@@ -1,6 +1,21 @@
 //! Tests of `allot serve`.
 
+mod crash;
+mod durability;
 pub mod framework;
+mod scheduler;
+mod scheduler_lifecycle;
+mod agents;
+mod commands;
+mod jobs;
+mod access;
+mod lifecycle;
+mod malformed;
+mod routes;
+mod metrics;
 mod server;
+mod store;
+mod shadows;
+mod swap;
 
 pub use server::{Client, Reply, Server, until, until_some};

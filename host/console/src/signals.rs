@@ -27,3 +27,8 @@ impl Stop {
 pub fn catch_hangups() -> io::Result<Signal> {
     signal(SignalKind::hangup())
 }
+
+/// Makes a write past the limit on a file's size fail as one to a full disk does, and not end the process.
+pub fn survive_large_files() -> io::Result<()> {
+    signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw())).map(drop)
+}
