@@ -13,6 +13,7 @@ mod lifecycle;
 mod malformed;
 mod routes;
 mod metrics;
+mod operator;
 mod server;
 mod store;
 mod shadows;
