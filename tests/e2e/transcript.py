@@ -173,7 +173,9 @@ def list_with_cli(cli: str, address: str, folder: Path) -> Iterator[str]:
     path = f"{Path(cli).absolute().parent}{os.pathsep}{os.environ['PATH']}"
     environment = {"PATH": path, "HOME": str(folder), "MESOS_CLI_CONFIG": str(config)}
     for noun, patterns in rows.items():
-        run = subprocess.run([cli, noun, "list"], env=environment, capture_output=True, text=True, timeout=60)
+        run = subprocess.run(
+            [cli, noun, "list"], env=environment, capture_output=True, text=True, timeout=60, check=False
+        )
         if run.returncode or not all(re.search(f"(?m)^{pattern}", run.stdout) for pattern in patterns):
             yield f"mesos-cli {noun} list printed:\n{run.stdout}{run.stderr}"
 

@@ -3,6 +3,8 @@
 mod crash;
 mod durability;
 pub mod framework;
+#[cfg(target_os = "linux")]
+mod full_disk;
 mod scheduler;
 mod scheduler_lifecycle;
 mod agents;

@@ -119,7 +119,11 @@ pub fn executors(tasks: &[Task]) -> Value {
     let executors = executors_of(tasks).map(|(task, executor)| {
         let resources = resources::write(&executor.resources, Format::Refined, Some(&task.role));
         json!({
-            "executor_info": {"executor_id": id(&executor.id), "framework_id": id(&task.framework), "resources": resources},
+            "executor_info": {
+                "executor_id": id(&executor.id),
+                "framework_id": id(&task.framework),
+                "resources": resources,
+            },
             "agent_id": id(&task.agent),
         })
     });

@@ -1,7 +1,7 @@
 //! Mesos's operator API: `/api/v1`, and the routes that came before it.
 
 mod calls;
-mod listings;
+pub(super) mod listings;
 mod operations;
 mod quota;
 mod state;

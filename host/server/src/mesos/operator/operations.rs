@@ -1,11 +1,11 @@
 //! What an operator does to agents and frameworks.
 
 use allocator_api::{Operation, Resource, Resources};
-use allot_console::{Failure, Result};
+use allot_console::{Failure, Host, Result};
 use axum::http::StatusCode;
 
-use crate::Desk;
 use crate::mesos::wire::{self, resources};
+use crate::{Desk, Master};
 
 /// One of [`Operation`]'s variants.
 pub type Kind = fn(Resources) -> Operation;
@@ -24,10 +24,28 @@ pub async fn operate(desk: &Desk, kind: Kind, agent: String, named: &[wire::Reso
             }
             other => other,
         };
-        master.operate(&agent, &operation)
+        // A validator may be the first to see a shortage, which Mesos's clients expect as a conflict.
+        master.operate(&agent, &operation).map_err(|refusal| match refusal.status {
+            StatusCode::BAD_REQUEST if is_short(master, &agent, &operation) => Failure::conflict(refusal),
+            _ => refusal,
+        })
     })
     .await?;
     Ok(StatusCode::ACCEPTED)
+}
+
+/// Whether an operation starts from more than is free or offered on the agent.
+fn is_short(master: &mut Master, agent: &str, operation: &Operation) -> bool {
+    let needed = match operation {
+        Operation::Reserve(named) => named.iter().map(|it| it.clone().with_reservation(None)).collect(),
+        Operation::Create(named) => named.iter().map(|it| it.clone().with_volume(None)).collect(),
+        Operation::Unreserve(named) | Operation::Destroy(named) => named.iter().cloned().collect(),
+        Operation::Launch(_) => Vec::new(),
+    };
+    let free = master.engine().agent(agent).map(|status| status.free).unwrap_or_default();
+    let offered = master.offers().filter(|offer| offer.agent == agent).flat_map(|offer| &offer.resources);
+    Resources::sum(free.iter().chain(offered).cloned())
+        .is_ok_and(|mut idle| !needed.iter().all(|it| idle.take(it)))
 }
 
 /// An operator need not know with which path and principal a volume was made.

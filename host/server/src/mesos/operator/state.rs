@@ -1,6 +1,6 @@
 //! The shapes of `/state` and its parts, in which agents are `slaves` and resources are sums by name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use allocator_api::{self as api, Resource, Resources};
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use super::listings::{self, AGENT_CAPABILITIES};
 use super::view::{AgentView, FrameworkView, Holdings, View, is_completed};
 use crate::master::Offer;
 use crate::mesos::wire::{self, Format, VERSION, resources};
-use crate::records::Task;
+use crate::records::{Executor, Task};
 
 /// `/state`, for a client that reached the master at `host`.
 pub fn state(view: &View, host: &str) -> Value {
@@ -160,16 +160,22 @@ fn framework(framework: &FrameworkView, holdings: &Holdings) -> Value {
         "roles": record.roles,
         "unreachable_tasks": [],
         "offers": Value::from_iter(holdings.offers.iter().copied().map(offer)),
-        "executors": Value::from_iter(listings::executors_of(holdings.tasks.iter().copied()).map(|(task, it)| {
-            let resources = sums(&it.resources);
-            json!({"executor_id": it.id, "framework_id": task.framework, "slave_id": task.agent, "resources": resources})
-        })),
+        "executors": Value::from_iter(listings::executors_of(holdings.tasks.iter().copied()).map(executor)),
     }));
     for (field, completed) in [("tasks", false), ("completed_tasks", true)] {
         details[field] =
             holdings.tasks.iter().copied().filter(|it| is_completed(it) == completed).map(task).collect();
     }
     joined(framework_summary(framework, holdings), details)
+}
+
+fn executor((task, executor): (&Task, &Executor)) -> Value {
+    json!({
+        "executor_id": executor.id,
+        "framework_id": task.framework,
+        "slave_id": task.agent,
+        "resources": sums(&executor.resources),
+    })
 }
 
 fn offer(offer: &Offer) -> Value {
@@ -193,10 +199,7 @@ fn task_counts(holdings: &Holdings) -> Value {
 }
 
 /// The different values of one field among the tasks that have not ended.
-fn distinct<'a>(
-    holdings: &Holdings<'a>,
-    field: fn(&Task) -> &String,
-) -> std::collections::BTreeSet<&'a String> {
+fn distinct<'a>(holdings: &Holdings<'a>, field: fn(&Task) -> &String) -> BTreeSet<&'a String> {
     holdings.tasks.iter().filter(|task| !task.state().is_terminal()).map(|task| field(task)).collect()
 }
 
