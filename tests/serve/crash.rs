@@ -12,6 +12,7 @@ use rand_pcg::Pcg64;
 use serde_json::{Value, json};
 
 use super::durability::{operator, reserved, set_limit};
+use super::framework::{launch, task};
 use super::{Client, Server, until};
 
 /// Jobs and launches together want more than there is.
@@ -135,7 +136,12 @@ impl Promises {
             }
             let event = next_event(&mut events)?;
             for offer in event["offers"]["offers"].as_array().into_iter().flatten() {
-                call("accept", launch_on(offer))?;
+                let operations = [launch([task(offer, offer["id"]["value"].as_str().unwrap(), 1.0)])];
+                let filters = json!({"refuse_seconds": 0});
+                call(
+                    "accept",
+                    json!({"offer_ids": [offer["id"]], "operations": operations, "filters": filters}),
+                )?;
             }
             let status = &event["update"]["status"];
             let [task, agent] = ["task_id", "agent_id"].map(|key| &status[key]);
@@ -211,16 +217,6 @@ fn keep_raising(count: &AtomicU64, ask: impl Fn(u64) -> Option<u16>) {
         // Each reservation rescinds offers, which the framework must have time to use.
         thread::sleep(Duration::from_millis(2));
     }
-}
-
-fn launch_on(offer: &Value) -> Value {
-    let cpu = json!({"name": "cpus", "type": "SCALAR", "scalar": {"value": 1}});
-    let task = json!({
-        "name": "t", "task_id": offer["id"], "agent_id": offer["agent_id"], "resources": [cpu],
-        "command": {"value": "true"},
-    });
-    let launch = json!({"type": "LAUNCH", "launch": {"task_infos": [task]}});
-    json!({"offer_ids": [offer["id"]], "operations": [launch], "filters": {"refuse_seconds": 0}})
 }
 
 /// `None` once the stream breaks, even within a record.

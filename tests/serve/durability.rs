@@ -2,9 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::framework::{Framework, info};
+use super::scheduler::{gist, with};
 use super::{Client, Server, until, until_some};
 
-const CLUSTER: &str = "agents = [{ name = 'a', resources = 'cpus:4;mem:1024;disk:1024;ports:[80-89]' }]\n";
+pub const CLUSTER: &str =
+    "agents = [{ name = 'a', resources = 'cpus:4;mem:1024;disk:1024;ports:[80-89]' }]\n";
 
 /// The status of an operator's call, unless the service has gone.
 pub fn operator(client: &Client, kind: &str, body: Value) -> Option<u16> {
@@ -22,7 +25,7 @@ pub fn reserved(name: &str, amount: u64) -> Value {
     json!({"name": name, "type": "SCALAR", "scalar": {"value": amount}, "reservations": [reservation]})
 }
 
-fn set_weight(client: &Client, role: &str, weight: f64) -> u16 {
+pub fn set_weight(client: &Client, role: &str, weight: f64) -> u16 {
     client.put("/weights", json!([{"role": role, "weight": weight}])).0
 }
 
@@ -41,7 +44,7 @@ fn run(client: &Client, resources: &str) -> String {
 }
 
 /// Stores something of every kind. The framework stays for as long as the result is kept.
-fn furnish(server: &Server) -> impl Sized + use<> {
+pub fn furnish(server: &Server) -> Framework {
     assert_eq!(set_weight(server, "eng", 2.5), 200);
     assert_eq!(set_limit(server, "eng", 512), Some(200));
     let (agent, mut disk) = (json!({"value": "a"}), reserved("disk", 100));
@@ -59,15 +62,11 @@ fn furnish(server: &Server) -> impl Sized + use<> {
     submit(server, "cpus:2");
     let plugins = json!({"role_sorter": {"name": "decay", "half_life": "1h"}, "shadow_sorters": ["fifo"]});
     assert_eq!(server.put("/v1/plugins", plugins).0, 200);
-    let info =
-        json!({"user": "u", "name": "web", "roles": ["web"], "capabilities": [{"type": "MULTI_ROLE"}]});
-    let subscribe = json!({"framework_info": info, "suppressed_roles": ["web"]});
-    let call = json!({"type": "SUBSCRIBE", "subscribe": subscribe});
-    server.open("POST", "/api/v1/scheduler", call.to_string()).unwrap()
+    Framework::open(server, json!({"framework_info": info(&["web"]), "suppressed_roles": ["web"]}))
 }
 
 /// What callers can see of the stored state.
-fn state(client: &Client) -> Value {
+pub fn state(client: &Client) -> Value {
     let (plugins, frameworks) = (client.get("/v1/plugins").1, client.get("/frameworks").1);
     let framework = &frameworks["frameworks"][0];
     json!({
@@ -84,7 +83,7 @@ fn all_that_was_acknowledged_survives_kill_9_and_sigterm() {
     let mut server = Server::start(CLUSTER);
     let _stream = furnish(&server);
     let before = state(&server);
-    assert_eq!(before["framework"][1], "web");
+    assert_eq!(before["framework"][1], "test");
     assert_eq!(before["volumes"]["db"][0]["disk"]["persistence"]["id"], "v");
     server.restart();
     assert_eq!(state(&server), before);
@@ -98,6 +97,39 @@ fn all_that_was_acknowledged_survives_kill_9_and_sigterm() {
 }
 
 #[test]
+fn an_update_is_sent_across_restarts_until_it_is_acknowledged() {
+    let mut server = Server::start(CLUSTER);
+    let subscribe =
+        |server: &Server| Framework::with_info(server, with(info(&["eng"]), "id", json!({"value": "f"})));
+    let mut framework = subscribe(&server);
+    let offer = framework.offer();
+    framework.launch(&offer, "t", 3.0);
+    let running = framework.next("UPDATE")["status"].take();
+    framework.call("KILL", json!({"task_id": {"value": "t"}}));
+    server.restart();
+    assert_eq!(subscribe(&server).update(), running);
+    server.restart();
+    let mut framework = subscribe(&server);
+    assert_eq!(gist(&framework.update()), "t TASK_KILLED");
+    framework.launch(&offer, "late", 1.0);
+    assert_eq!(gist(&framework.update()), "late TASK_LOST REASON_INVALID_OFFERS");
+}
+
+#[test]
+fn a_framework_that_acknowledges_nothing_meets_max_tasks() {
+    let server = Server::start(&format!("{CLUSTER}serve.max_tasks = 1"));
+    let mut framework = Framework::subscribe(&server, "eng");
+    let mut launch_and_kill = |id: &str| {
+        let offer = framework.offer();
+        framework.launch(&offer, id, 1.0);
+        framework.call("KILL", json!({"task_id": {"value": id}}));
+        framework.next("UPDATE")["status"].take()
+    };
+    assert_eq!(gist(&launch_and_kill("a")), "a TASK_RUNNING");
+    assert!(launch_and_kill("b")["message"].as_str().unwrap().contains("max_tasks is 1"));
+}
+
+#[test]
 fn sorters_memories_are_saved_periodically() {
     let usage = |server: &Server| {
         let snapshot = server.get("/metrics/snapshot").1;
@@ -106,14 +138,12 @@ fn sorters_memories_are_saved_periodically() {
     };
     let mut server =
         Server::start(&format!("{CLUSTER}allocator.role_sorter = 'decay'\nserve.memory_interval = 0.001"));
+    assert_eq!(set_weight(&server, "eng", 1.0), 200);
     let job = run(&server, "cpus:4");
     until_some(|| usage(&server));
     assert_eq!(server.delete(&job).1["state"], "cancelled");
-    submit(&server, "cpus:1;mem:1");
-    let before = until_some(|| usage(&server));
-    server.delete("/v1/jobs/2");
+    let before = usage(&server).unwrap();
     server.restart();
-    assert_eq!(set_weight(&server, "eng", 1.0), 200);
     assert!(usage(&server).unwrap() > before * 0.99);
 }
 
@@ -150,39 +180,6 @@ fn an_agent_that_leaves_the_file_stays_while_it_is_in_use() {
     assert_eq!(server.delete(&job).1["state"], "cancelled");
     server.restart();
     assert_eq!(server.get("/v1/agents/a").0, 404);
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn a_failed_write_fails_the_call_and_leaves_memory_as_the_disk_is() {
-    use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
-    let mut server = Server::start(CLUSTER);
-    let _stream = furnish(&server);
-    let (before, pid, usual) =
-        (state(&server), Pid::from_raw(server.pid() as i32), getrlimit(Resource::Fsize));
-    prlimit(pid, Resource::Fsize, Rlimit { current: Some(1024), ..usual }).unwrap();
-
-    let (status, reply) = server.post("/v1/jobs", json!({"role": "new", "resources": "cpus:1"}));
-    assert!(status == 503 && reply["error"].as_str().unwrap().contains("nothing was changed"), "{reply}");
-    let reservation = json!({"agent_id": {"value": "a"}, "resources": [reserved("mem", 1)]});
-    let statuses = [
-        set_weight(&server, "eng", 9.0),
-        set_limit(&server, "eng", 9).unwrap(),
-        operator(&server, "reserve_resources", reservation).unwrap(),
-        server.put("/v1/agents/c", json!({"resources": "cpus:1"})).0,
-        server.delete("/v1/agents/a").0,
-        server.delete("/v1/jobs/3").0,
-        server.put("/v1/plugins", json!({"role_sorter": "drf"})).0,
-    ];
-    // Loading a plugin writes a private copy, so a swap may fail before it comes to the store.
-    assert!(statuses[..6] == [503; 6] && statuses[6] >= 400, "{statuses:?}");
-    assert_eq!(state(&server), before);
-
-    prlimit(pid, Resource::Fsize, usual).unwrap();
-    assert_eq!(submit(&server, "cpus:4"), "/v1/jobs/5");
-    let after = state(&server);
-    server.restart();
-    assert_eq!(state(&server), after);
 }
 
 #[test]

@@ -5,6 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use allot_server::Store;
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
 use rusqlite::Connection;
 use serde_json::json;
 
@@ -70,6 +72,23 @@ fn a_damaged_store_is_refused_and_left_untouched() {
         assert_refused_untouched(&sandbox, "it is missing");
     }
     assert_refused_untouched(&changed(&stopped, "allot.db", |it| flip_roles(it)), "fails its checksum");
+}
+
+#[test]
+fn a_flipped_bit_is_refused_or_changes_no_record() {
+    let read = |sandbox: Sandbox| {
+        let (_, records) = Store::open(&sandbox.path("data")).ok()?;
+        Some(format!("{:?}", (&*records.agents, &*records.jobs, &*records.tasks)))
+    };
+    let ([_, stopped], mut rng) = (crashed_and_stopped(), Pcg64::seed_from_u64(1));
+    let whole = read(changed(&stopped, "allot.db", |_| ())).unwrap();
+    let bytes = &stopped[Path::new("allot.db")];
+    let used = Vec::from_iter((0..bytes.len()).filter(|&at| bytes[at] != 0));
+    for _ in 0..200 {
+        let (at, bit) = (used[rng.random_range(0..used.len())], rng.random_range(0..8));
+        let found = read(changed(&stopped, "allot.db", |it| it[at] ^= 1 << bit));
+        assert!(found.is_none_or(|found| found == whole), "bit {bit} of byte {at}");
+    }
 }
 
 #[test]
