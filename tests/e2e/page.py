@@ -117,7 +117,7 @@ def says_when_it_is_stale(it: Visit) -> None:
     it.photograph("stale")
 
 
-def folds_searches_and_keeps_its_place(it: Visit) -> None:
+def folds_sorts_searches_and_keeps_its_place(it: Visit) -> None:
     expect(it.rows("roles")).to_have_count(30)
     it.role("org1").get_by_role("button").click()
     expect(it.rows("roles")).to_have_count(130)
@@ -130,6 +130,9 @@ def folds_searches_and_keeps_its_place(it: Visit) -> None:
     expect(it.role("org0/team0")).to_contain_text("7 cpus")
     assert frame.evaluate("frame => frame.scrollTop") == 2000
     it.photograph("large")
+    it.submit("org7/team750", "cpus:8")
+    it.page.get_by_role("button", name="Dominant share").click()
+    expect(it.rows("roles").nth(1).locator("bdi")).to_have_text("org7/team750")
     it.page.get_by_role("searchbox").fill("TEAM2999")
     expect(it.rows("roles").locator("bdi")).to_have_text(["org29", "org29/team2999"])
 
@@ -144,7 +147,7 @@ def main() -> None:
             updates_under_a_selection(small)
             says_when_it_is_stale(small)
         with visit(browser, LARGE) as large:
-            folds_searches_and_keeps_its_place(large)
+            folds_sorts_searches_and_keeps_its_place(large)
     print("The page passes.")
 
 

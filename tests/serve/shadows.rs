@@ -36,7 +36,7 @@ fn no_shadow_changes_a_decision_even_by_failing() {
     let (shadowed, report) = contest(&format!("['random', {}, {}]", faulty("panic"), faulty("unknown")));
     assert_eq!(shadowed, alone);
     let faults = [0, 1, 2].map(|place| report["shadows"][place]["fault"].as_str());
-    assert_eq!(faults[0], None);
+    assert_eq!((faults[0], &report["faults"]), (None, &json!({"faulty-sorter": 2})));
     assert!(
         faults[1].unwrap().contains("as asked") && faults[2].unwrap().contains("not eligible"),
         "{report}"

@@ -1,5 +1,6 @@
 //! Changes the plugins of a running host, by a call or by reading the file again.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use allot_config::{Config, PluginChoice};
@@ -34,6 +35,7 @@ pub(crate) struct Report {
     /// The keys for which the file says something else.
     overridden: Vec<&'static str>,
     shadows: Vec<ShadowStatus>,
+    faults: BTreeMap<String, u64>,
 }
 
 impl Report {
@@ -48,6 +50,7 @@ impl Report {
             role_sorter_failed: at_work.as_deref() != Some(plugins.role_sorter()),
             role_sorter_at_work: at_work,
             shadows: host.engine().shadows().cloned().collect(),
+            faults: host.engine().fault_counts().clone(),
         }
     }
 

@@ -111,6 +111,11 @@ impl Engine {
         self.role_order.sorter_name()
     }
 
+    /// How often each plugin that has ever failed has done so.
+    pub fn fault_counts(&self) -> &BTreeMap<String, u64> {
+        &self.context.fault_counts
+    }
+
     /// How each shadow sorter would have chosen.
     pub fn shadows(&self) -> impl Iterator<Item = &ShadowStatus> {
         self.role_order.shadow_statuses()

@@ -2,12 +2,10 @@
 
 import { RoleTree } from "./roles.js";
 import { Table, arrange, patch } from "./table.js";
-import { amountOf, bar, element, number, percent, quantity, resources, span } from "./words.js";
+import { amountOf, bar, collator, element, firstFew, number, percent, quantity, resources, span } from "./words.js";
 
 const PERIOD_MS = 2000;
 const TIMEOUT_MS = 10000;
-/** How many of a shadow's gainers, and of its losers, are named. */
-const MOVERS = 5;
 
 const search = document.getElementById("search");
 let overview = null;
@@ -17,26 +15,28 @@ const name = (title, value) => ({ title, kind: "name", value });
 const text = (title, value) => ({ title, kind: "text", value });
 const figure = (title, rank, words = number) => ({ title, kind: "number", value: row => words(rank(row)), rank });
 /** Its value is some words, and whether they are bad news. */
-const state = value => ({ title: "State", value, draw: ([words, bad]) => [element("span", bad && "bad", words)] });
+const state = value => (
+  { title: "State", value, draw: ([words, bad]) => [element("span", bad ? "bad" : "state", words)] });
 const pairs = table => Object.entries(table).map(([key, value]) => `${key} = ${JSON.stringify(value)}`).join(", ");
 
 function movers(shadow, sign) {
   const all = Object.entries(shadow.gains).filter(([, gain]) => gain * sign > 0).sort((a, b) => sign * (b[1] - a[1]));
-  const named = all.slice(0, MOVERS).map(([role, gain]) => `${role}\u00a0${sign > 0 ? "+" : "−"}${number(gain * sign)}`);
-  return named.join(", ") + (all.length > MOVERS ? ` and ${all.length - MOVERS} more` : "") || "–";
+  return firstFew(all.map(([role, gain]) => `${role}\u00a0${sign > 0 ? "+" : "−"}${number(gain * sign)}`));
 }
 
 function seats({ plugins }) {
-  const seat = (title, key, { name, ...options }, status = ["at work"]) => (
-    { title, name, options, status, by: plugins.overridden.includes(key) ? "the API" : "the config" });
+  const seat = (title, key, { name, ...options }, status = ["in use"]) => {
+    const by = plugins.overridden.includes(key) ? "the API" : "the config";
+    return { title, name, options, status, by, faults: amountOf(plugins.faults, name) };
+  };
   const atWork = plugins.role_sorter_at_work;
   const failed = plugins.role_sorter_failed && [`failed; ${atWork ?? "no sorter"} is at work`, true];
   return [
-    seat("Role sorter", "role_sorter", plugins.role_sorter, failed || undefined),
+    seat("Role sorter", "role_sorter", plugins.role_sorter, failed || ["at work"]),
     seat("Framework sorter", "framework_sorter", plugins.framework_sorter),
     ...plugins.validators.map((choice, i) => seat(`Validator ${i + 1}`, "validators", choice)),
     seat("Role tracker", "role_tracker", plugins.role_tracker),
-    seat("Fallback sorter", "fallback_sorter", plugins.fallback_sorter, failed ? undefined : ["standing by"]),
+    seat("Fallback sorter", "fallback_sorter", plugins.fallback_sorter, [failed ? "called in" : "standing by"]),
   ];
 }
 
@@ -44,7 +44,7 @@ function seats({ plugins }) {
 const lists = {
   waiting: {
     rows: ({ waiting }) => waiting.jobs,
-    count: ({ waiting: { jobs, total } }) => (jobs.length < total ? `the oldest ${jobs.length} of ` : "") + number(total),
+    count: ({ waiting: { jobs, total } }) => (jobs.length < total ? `${jobs.length} listed of ` : "") + number(total),
     key: job => String(job.id),
     names: job => [job.name, job.role, String(job.id)],
     empty: "No job waits.",
@@ -67,6 +67,7 @@ const lists = {
       name("Plugin", seat => seat.name),
       text("Options", seat => pairs(seat.options) || "–"),
       text("Chosen by", seat => seat.by),
+      figure("Faults", seat => seat.faults),
       state(seat => seat.status),
     ],
   },
@@ -77,7 +78,7 @@ const lists = {
     columns: [
       name("Plugin", shadow => shadow.name),
       figure("Decisions", shadow => shadow.decisions),
-      figure("Would have differed", shadow => shadow.differed / (shadow.decisions || 1), percent),
+      figure("Would have differed", shadow => shadow.differed / shadow.decisions, percent),
       text("Would have gained grants", shadow => movers(shadow, 1)),
       text("Would have lost grants", shadow => movers(shadow, -1)),
       state(shadow => (shadow.fault ? [`dropped: ${shadow.fault}`, true] : ["watching"])),
@@ -91,9 +92,9 @@ const lists = {
     columns: [
       name("Name", framework => framework.name),
       text("Id", framework => framework.id),
-      text("Roles", ({ roles }) => roles.slice(0, 10).join(", ") + (roles.length > 10 ? ` and ${roles.length - 10} more` : "")),
+      text("Roles", framework => firstFew(framework.roles)),
       figure("Tasks", framework => framework.tasks),
-      state(({ connected }) => (connected === null ? ["submits jobs"] : connected ? ["connected"] : ["disconnected", true])),
+      state(({ connected: on }) => (on === null ? ["submits jobs"] : on ? ["connected"] : ["disconnected", true])),
     ],
   },
   agents: {
@@ -157,6 +158,7 @@ async function poll() {
   const stale = document.getElementById("stale");
   try {
     overview = await ask();
+    for (const list of [overview.roles, overview.agents]) list.sort((a, b) => collator.compare(a.name, b.name));
     heard = new Date().toLocaleTimeString();
     draw();
     stale.hidden = true;

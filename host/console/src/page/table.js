@@ -1,10 +1,9 @@
 // A sortable table that redraws only the cells that have changed, so that scroll, focus and selection survive.
 
-import { element } from "./words.js";
+import { collator, element, number } from "./words.js";
 
 /** How many rows are drawn at first, and added on request. */
 const PAGE = 200;
-const collator = new Intl.Collator("en", { numeric: true });
 const drawnFrom = new WeakMap();
 
 /** Fills `node` with what `draw` makes of `value`, unless it already shows that. */
@@ -74,7 +73,7 @@ export class Table {
   sorted(rows) {
     if (!this.#order) return rows;
     const { column, sign } = this.#order;
-    const compare = column.rank ? (a, b) => a - b : collator.compare;
+    const compare = column.rank ? (a, b) => (a || 0) - (b || 0) : collator.compare;
     const ranked = rows.map(row => [(column.rank ?? column.text ?? column.value)(row), row]);
     return ranked.sort((a, b) => sign * compare(a[0], b[0])).map(([, row]) => row);
   }
@@ -90,6 +89,6 @@ export class Table {
     this.more.hidden = rows.length === shown.length;
     patch(this.count, count);
     patch(this.note, searching ? "Nothing matches." : this.empty);
-    patch(this.more, `Show more (${shown.length} of ${rows.length} shown)`);
+    patch(this.more, `Show more (${number(shown.length)} of ${number(rows.length)} shown)`);
   }
 }

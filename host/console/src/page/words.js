@@ -4,7 +4,13 @@ const decimal = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 const tenths = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 
 export const number = value => decimal.format(value);
-export const percent = share => `${(share * 100).toFixed(1)}%`;
+export const percent = share => (Number.isNaN(share) ? "–" : `${(share * 100).toFixed(1)}%`);
+/** Puts node-2 before node-10. */
+export const collator = new Intl.Collator("en", { numeric: true });
+
+export function firstFew(names, most = 5) {
+  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "") || "–";
+}
 
 /** A figure by a name that users choose, which may be "constructor". */
 export const amountOf = (amounts, name) => (Object.hasOwn(amounts, name) ? amounts[name] : 0);
