@@ -1,5 +1,6 @@
 //! The `allot` command line. Each subcommand is a module with its `Args` and a `run`.
 
+mod client;
 mod compare;
 mod log;
 mod output;
@@ -33,12 +34,15 @@ enum Command {
     Replay(replay::Args),
     /// Run the allocator as a service, with Mesos's APIs, its own, and a web page
     Serve(serve::Args),
+    #[command(flatten)]
+    Client(client::Command),
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let log = cli.log.logger();
     let outcome = match cli.command {
+        Command::Client(command) => client::run(command),
         Command::Compare(args) => compare::run(*args, &log),
         Command::Plugin(args) => plugin::run(args, &log),
         Command::Replay(args) => replay::run(args, &log),

@@ -1,0 +1,120 @@
+//! Where the service is, who calls it, and how an answer is shown.
+
+use std::io::{self, Write};
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use ureq::http::{Request, Uri};
+
+const DEFAULT_SERVER: &str = "http://127.0.0.1:5050";
+const TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_REPLY_BYTES: u64 = 512 << 20;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Service")]
+pub struct Options {
+    /// The service's address [default: $ALLOT_SERVER, or http://127.0.0.1:5050]
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+    /// A file that holds your secret [default: the secret in $ALLOT_SECRET]
+    #[arg(long, value_name = "FILE")]
+    secret_file: Option<PathBuf>,
+    /// Print the service's answer as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub struct Connection {
+    agent: ureq::Agent,
+    url: String,
+    secret: Option<String>,
+    json: bool,
+}
+
+impl Options {
+    pub fn connect(self) -> Result<Connection> {
+        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        let given = self.server.or_else(|| variable("ALLOT_SERVER")).unwrap_or_else(|| DEFAULT_SERVER.into());
+        ensure!(!given.contains('@'), "give the secret in --secret-file or ALLOT_SECRET, not in the address");
+        let url = if given.contains("://") { given } else { format!("http://{given}") };
+        let uri: Uri = url.parse().with_context(|| format!("{url:?} is not an address"))?;
+        ensure!(
+            uri.scheme_str() == Some("http"),
+            "{url}: this command speaks only http; reach a remote service through a tunnel, as with ssh -L"
+        );
+        let secret = match self.secret_file {
+            Some(path) => {
+                Some(fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?)
+            }
+            None => variable("ALLOT_SECRET"),
+        };
+        let secret = secret.map(|secret| secret.trim().to_owned());
+        ensure!(
+            !secret.iter().any(|secret| secret.contains(char::is_control)),
+            "the secret must be one line"
+        );
+        let proxy = ureq::Proxy::try_from_env().filter(|_| !uri.host().is_some_and(is_loopback));
+        let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(proxy);
+        let agent = config.timeout_global(Some(TIMEOUT)).build().into();
+        Ok(Connection { agent, url: url.trim_end_matches('/').into(), secret, json: self.json })
+    }
+}
+
+impl Connection {
+    pub fn get(&self, path: &str) -> Result<Value> {
+        self.call("GET", path, None)
+    }
+
+    /// A refusal becomes an error, in the service's words.
+    pub fn call(&self, method: &str, path: &str, body: Option<Value>) -> Result<Value> {
+        let url = &self.url;
+        let mut request = Request::builder().method(method).uri(format!("{url}{path}"));
+        if let Some(secret) = &self.secret {
+            request = request.header("Authorization", format!("Bearer {secret}"));
+        }
+        let sent = match body {
+            Some(body) => {
+                self.agent.run(request.header("Content-Type", "application/json").body(body.to_string())?)
+            }
+            None => self.agent.run(request.body(())?),
+        };
+        let unreachable = |error| anyhow!("no answer from {url} ({error}); is `allot serve` running there?");
+        let mut response = sent.map_err(unreachable)?;
+        let status = response.status();
+        let bytes =
+            response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec().map_err(unreachable)?;
+        let reply: Value = serde_json::from_slice(&bytes)
+            .map_err(|_| anyhow!("{url} answered {status}, and not in JSON"))?;
+        match reply["error"].as_str() {
+            _ if status.is_success() => Ok(reply),
+            Some(_) if status == 401 && self.secret.is_none() => {
+                bail!("{url} needs a secret: give --secret-file, or set ALLOT_SECRET")
+            }
+            Some(cause) => bail!("{cause}"),
+            None => bail!("{url} answered {status}"),
+        }
+    }
+
+    /// Prints a reply as it is under `--json`, and else has it put in words.
+    pub fn show<T: DeserializeOwned>(
+        &self,
+        reply: &Value,
+        in_words: impl FnOnce(T) -> Result<()>,
+    ) -> Result<()> {
+        if self.json { Ok(writeln!(io::stdout(), "{reply:#}")?) } else { in_words(self.read(reply)?) }
+    }
+
+    pub fn read<T: DeserializeOwned>(&self, reply: &Value) -> Result<T> {
+        T::deserialize(reply).with_context(|| format!("cannot understand the answer from {}", self.url))
+    }
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}

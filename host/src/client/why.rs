@@ -1,0 +1,54 @@
+//! `allot why`
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::connection::Options;
+use super::say;
+use super::status::span;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The job's id
+    job: u64,
+    #[command(flatten)]
+    service: Options,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Explanation {
+    state: String,
+    reason: String,
+    jobs_ahead: usize,
+    roles_ahead: usize,
+    rivals: Vec<Ranked>,
+    own: Option<Ranked>,
+    room_in_s: Option<f64>,
+}
+
+#[derive(Deserialize)]
+struct Ranked {
+    role: String,
+    reason: String,
+}
+
+pub fn run(Args { job, service }: Args) -> Result<()> {
+    let service = service.connect()?;
+    service.show(&service.get(&format!("/v1/jobs/{job}/why"))?, |why: Explanation| {
+        let Some(own) = &why.own else {
+            return say(&format!("job {job} does not wait: its state is {}", why.state));
+        };
+        say(&format!("job {job} waits: {}", why.reason))?;
+        say(&format!("  older jobs of its framework: {}", why.jobs_ahead))?;
+        say(&format!("  roles ahead of its own: {}", why.roles_ahead))?;
+        why.rivals.iter().try_for_each(|rival| say(&format!("    {}: {}", rival.role, rival.reason)))?;
+        say(&format!("  its own role, {}: {}", own.role, own.reason))?;
+        match why.room_in_s {
+            Some(seconds) => {
+                say(&format!("  going by estimates, running jobs leave it room in {}", span(seconds)))
+            }
+            None => Ok(()),
+        }
+    })
+}
