@@ -223,7 +223,7 @@ impl Master {
             let _ = self.apply_suppression(&id);
         }
         let look = |(id, stream): (&String, &mut Stream)| {
-            let fault = stream.fault(now);
+            let fault = stream.fault(now, self.books.named.get(id).map_or(0, |tasks| tasks.len()));
             (fault.is_some() || now >= stream.next_heartbeat).then(|| (id.clone(), fault))
         };
         for (id, fault) in Vec::from_iter(self.streams.iter_mut().filter_map(look)) {

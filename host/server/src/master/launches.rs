@@ -34,7 +34,8 @@ pub enum Step {
 }
 
 impl Step {
-    fn task_ids(&self) -> Vec<&str> {
+    /// The tasks that it would start.
+    pub fn task_ids(&self) -> Vec<&str> {
         match self {
             Self::Launch { tasks, .. } => tasks.iter().map(|task| task.id.as_str()).collect(),
             Self::Convert { .. } => Vec::new(),

@@ -12,7 +12,7 @@ use super::attention::Attention;
 use super::{Master, Offer};
 use crate::records::Status;
 
-/// A framework with more unread events than this is disconnected.
+/// A framework with more unread events than this, beyond an update and a reconciliation for each task, is disconnected.
 const MAX_UNREAD: u64 = 100_000;
 /// So is one that has had events to read for this long, and has read none.
 const MAX_STALL: Time = Time(10_000);
@@ -116,12 +116,13 @@ impl Stream {
     }
 
     /// Why it is of no more use, if so.
-    pub fn fault(&mut self, now: Time) -> Option<&'static str> {
+    pub fn fault(&mut self, now: Time, tasks: usize) -> Option<&'static str> {
         let read = self.read.load(Ordering::Relaxed);
         if read == self.sent || read > self.progress.0 {
             self.progress = (read, now);
         }
-        let stalled = self.sent.saturating_sub(read) > MAX_UNREAD || now - self.progress.1 > MAX_STALL;
+        let stalled = self.sent.saturating_sub(read) > MAX_UNREAD + 2 * tasks as u64
+            || now - self.progress.1 > MAX_STALL;
         self.sender
             .is_closed()
             .then_some("it closed its connection")

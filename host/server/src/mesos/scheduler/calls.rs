@@ -12,6 +12,8 @@ use super::operations::Operation;
 use crate::Master;
 use crate::mesos::wire::Id;
 
+/// The most offers, and the most tasks and other operations, in one `ACCEPT`. All other calls wait for it.
+const MAX_ITEMS: usize = 10_000;
 const DEFAULT_REFUSAL: Time = Time(5000);
 const LONGEST_REFUSAL: Time = Time(365 * 24 * 3600 * 1000);
 
@@ -88,6 +90,12 @@ impl Call {
                     steps.extend(operation.steps(caller)?);
                 }
                 let (offers, refuse) = answer.terms();
+                if offers.len().max(steps.iter().map(|step| step.task_ids().len().max(1)).sum()) > MAX_ITEMS {
+                    let cause = format!(
+                        "an ACCEPT takes at most {MAX_ITEMS} offers, and as many tasks and operations"
+                    );
+                    return Err(Failure::invalid(cause));
+                }
                 infallible(move |master, id| master.accept(id, &offers, steps, refuse))
             }
             "DECLINE" => {

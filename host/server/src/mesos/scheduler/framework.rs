@@ -12,8 +12,6 @@ use crate::Master;
 use crate::mesos::wire::{Format, Id, Labels};
 use crate::records::Framework;
 
-/// A `FrameworkInfo` is stored whole.
-const MAX_INFO_BYTES: usize = 256 << 10;
 const MAX_ROLES: usize = 5000;
 
 /// The payload of `SUBSCRIBE` and of `UPDATE_FRAMEWORK`.
@@ -53,9 +51,6 @@ pub struct Stated {
 
 impl Statement {
     pub fn read(self, id: Option<Id>, caller: &Caller) -> Result<Stated> {
-        if self.framework_info.to_string().len() > MAX_INFO_BYTES {
-            return Err(invalid(format!("it is longer than {MAX_INFO_BYTES} bytes")));
-        }
         let info = Info::read(&self.framework_info)?;
         if id.as_ref().zip(info.id.as_ref()).is_some_and(|(outer, own)| outer != own) {
             return Err(invalid("its id differs from the call's framework_id"));

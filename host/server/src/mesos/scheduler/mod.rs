@@ -9,13 +9,14 @@ use allot_console::{Caller, Failure, Result};
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use futures_util::{Stream, StreamExt, stream};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::operator::listings;
 use super::wire;
 use crate::master::{Event, Subscription};
 use crate::{Desk, Master};
@@ -37,7 +38,8 @@ async fn scheduler(
 ) -> Result<Response> {
     if call.kind == "SUBSCRIBE" {
         let stated = calls::payload(&call.kind, call.subscribe)?.read(call.framework_id, &caller)?;
-        return subscribe(&desk, caller, stated).await;
+        let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+        return subscribe(&desk, caller, stated, host).await;
     }
     let done = if call.kind == "UPDATE_FRAMEWORK" { StatusCode::OK } else { StatusCode::ACCEPTED };
     let (id, action) = (call.framework_id.clone(), call.action(&caller)?);
@@ -59,7 +61,7 @@ async fn scheduler(
     Ok(done.into_response())
 }
 
-async fn subscribe(desk: &Desk, caller: Caller, stated: Stated) -> Result<Response> {
+async fn subscribe(desk: &Desk, caller: Caller, stated: Stated, host: &str) -> Result<Response> {
     let Stated { id, framework, suppressed, dialect } = stated;
     let subscribed = desk.call(move |master| {
         id.iter().try_for_each(|id| require_owner(master, id, &caller))?;
@@ -76,7 +78,7 @@ async fn subscribe(desk: &Desk, caller: Caller, stated: Stated) -> Result<Respon
     let first = json!({
         "framework_id": wire::id(&framework),
         "heartbeat_interval_seconds": heartbeat.seconds(),
-        "master_info": {"id": master, "version": wire::VERSION},
+        "master_info": listings::master(&master.to_string(), host),
     });
     let rest = stream::unfold(events, move |mut events| async move {
         events.next().await.map(|event| (dialect.write(&event), events))
