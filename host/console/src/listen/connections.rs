@@ -66,6 +66,7 @@ pub async fn accept(
     http.timer(TokioTimer::new())
         .header_read_timeout(timeout)
         .max_buf_size(MAX_HEAD)
+        // As Mesos spells them: `Mesos-Stream-Id`.
         .title_case_headers(true);
     loop {
         let mut stream = tokio::select! {
