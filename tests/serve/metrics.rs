@@ -70,6 +70,7 @@ fn prometheus_gets_roles_and_resources_as_escaped_labels() {
         r#"allot_role_share{role="eng/web",resource="cpus"} 0.25"#,
         r#"allot_role_dominant_share{role="a\"b\\c{d}é"} 0.0"#,
         r#"allot_quota_waiting{role="eng",resource="cpus"} 7.0"#,
+        r#"allot_cluster_allocated{resource="cpus"} 2.0"#,
         "allot_jobs_waiting 1.0",
         "# TYPE allot_cycles_total counter",
     ] {

@@ -42,6 +42,11 @@ impl Samples {
         let mut samples = Self { families: Vec::new(), gauges: host.gauges() };
         host.engine().metrics(|metric| samples.add(metric));
         host.engine().demand_metrics(|metric| samples.add(metric));
+        let allocated = host.engine().allocated();
+        for resource in host.engine().total().keys() {
+            let value = allocated.get(resource).map_or(0.0, |quantity| quantity.units());
+            samples.add(Metric { pattern: "resources/{resource}/allocated", labels: &[resource], value });
+        }
         samples
     }
 
