@@ -1,15 +1,18 @@
 //! `POST /api/v1`
 
+use std::collections::BTreeMap;
+
 use allocator_api::Operation;
 use allot_console::{Caller, Failure, Host, Result};
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::operations::{self, Kind};
+use super::text::{field, list};
 use super::view::{self, View};
 use super::{host, listings, quota, unsupported, version};
 use crate::mesos::wire::{self, Id, Resource};
@@ -75,6 +78,14 @@ struct Call<'a> {
     body: &'a Value,
 }
 
+#[derive(Serialize)]
+struct Answer<T> {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(flatten)]
+    fields: BTreeMap<String, T>,
+}
+
 pub async fn answer(
     State(desk): State<Desk>,
     caller: Caller,
@@ -113,7 +124,7 @@ impl Call<'_> {
             "GET_METRICS" => {
                 self.show(metrics, |metrics| {
                     let metrics = metrics.iter().map(|(name, value)| json!({"name": name, "value": value}));
-                    Value::from_iter([("metrics", Value::from_iter(metrics))])
+                    field("metrics", list(metrics))
                 })
                 .await
             }
@@ -158,14 +169,15 @@ impl Call<'_> {
         Ok(operations::operate(self.desk, kind, agent_id.value, &resources).await?.into_response())
     }
 
-    async fn show<T: Send + 'static>(
+    async fn show<T: Send + 'static, R: Serialize>(
         &self,
         copy: impl FnOnce(&mut Master) -> T + Send + 'static,
-        write: impl FnOnce(&T) -> Value + Send + 'static,
+        write: impl FnOnce(&T) -> R + Send + 'static,
     ) -> Result<Response> {
-        let (kind, field) = (Value::from(self.kind), self.kind.to_lowercase());
-        view::show(self.desk, copy, move |copy| Value::from_iter([("type", kind), (&field, write(copy))]))
-            .await
+        let kind = self.kind.to_owned();
+        let answer =
+            move |copy: &T| Answer { fields: BTreeMap::from([(kind.to_lowercase(), write(copy))]), kind };
+        view::show(self.desk, copy, answer).await
     }
 
     fn arguments<T: DeserializeOwned>(&self) -> Result<T> {

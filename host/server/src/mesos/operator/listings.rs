@@ -7,6 +7,7 @@ use allot_engine::RoleStatus;
 use axum::http::uri::Authority;
 use serde_json::{Value, json};
 
+use super::text::{Text, field, list, object};
 use super::view::{View, is_completed};
 use crate::mesos::wire::{self, Format, Resource, VERSION, id, present, resources};
 use crate::records::{Executor, Task};
@@ -27,16 +28,19 @@ pub fn master(id: &str, host: &str) -> Value {
     })
 }
 
-pub fn state(view: &View) -> Value {
-    Value::from_iter([
-        ("get_tasks", tasks(&view.tasks)),
-        ("get_executors", executors(&view.tasks)),
-        ("get_frameworks", frameworks(view)),
-        ("get_agents", agents(view)),
-    ])
+pub fn state(view: &View) -> Text {
+    object(
+        json!({}),
+        [
+            ("get_tasks", tasks(&view.tasks)),
+            ("get_executors", executors(&view.tasks)),
+            ("get_frameworks", frameworks(view)),
+            ("get_agents", agents(view)),
+        ],
+    )
 }
 
-pub fn agents(view: &View) -> Value {
+pub fn agents(view: &View) -> Text {
     let agents = view.agents().map(|(agent, holdings)| {
         json!({
             "agent_info": {
@@ -57,11 +61,11 @@ pub fn agents(view: &View) -> Value {
             "capabilities": AGENT_CAPABILITIES.map(|kind| json!({"type": kind})),
         })
     });
-    Value::from_iter([("agents", agents.collect()), ("recovered_agents", json!([]))])
+    object(json!({"recovered_agents": []}), [("agents", list(agents))])
 }
 
-pub fn frameworks(view: &View) -> Value {
-    let list = |completed| {
+pub fn frameworks(view: &View) -> Text {
+    let those = |completed| {
         let frameworks = view.frameworks(completed).map(|(framework, holdings)| {
             let record = &framework.record;
             let mut info = json!({"user": "", "name": record.name, "checkpoint": false});
@@ -84,18 +88,14 @@ pub fn frameworks(view: &View) -> Value {
                 "offered_resources": allocated(holdings.offered()),
             }))
         });
-        Value::from_iter(frameworks)
+        list(frameworks)
     };
-    Value::from_iter([("frameworks", list(false)), ("completed_frameworks", list(true))])
+    object(json!({}), [("frameworks", those(false)), ("completed_frameworks", those(true))])
 }
 
-pub fn tasks(tasks: &[Task]) -> Value {
-    let list = |completed| tasks.iter().filter(|it| is_completed(it) == completed).map(task).collect();
-    Value::from_iter([
-        ("tasks", list(false)),
-        ("completed_tasks", list(true)),
-        ("unreachable_tasks", json!([])),
-    ])
+pub fn tasks(tasks: &[Task]) -> Text {
+    let those = |completed| list(tasks.iter().filter(|it| is_completed(it) == completed).map(task));
+    object(json!({"unreachable_tasks": []}), [("tasks", those(false)), ("completed_tasks", those(true))])
 }
 
 fn task(task: &Task) -> Value {
@@ -115,7 +115,7 @@ fn task(task: &Task) -> Value {
     }))
 }
 
-pub fn executors(tasks: &[Task]) -> Value {
+pub fn executors(tasks: &[Task]) -> Text {
     let executors = executors_of(tasks).map(|(task, executor)| {
         let resources = resources::write(&executor.resources, Format::Refined, Some(&task.role));
         json!({
@@ -127,7 +127,7 @@ pub fn executors(tasks: &[Task]) -> Value {
             "agent_id": id(&task.agent),
         })
     });
-    json!({"executors": Value::from_iter(executors)})
+    field("executors", list(executors))
 }
 
 /// Each executor that lives, with one of its tasks.
@@ -143,7 +143,7 @@ pub fn executors_of<'a>(
 }
 
 /// A role's resources are those offered or allocated in its whole subtree.
-pub fn roles(roles: &[RoleStatus]) -> Value {
+pub fn roles(roles: &[RoleStatus]) -> Text {
     let roles = roles.iter().map(|role| {
         let resources = role.resources.iter().map(|(name, quantity)| Resource::scalar(name, *quantity));
         json!({
@@ -153,7 +153,7 @@ pub fn roles(roles: &[RoleStatus]) -> Value {
             "resources": Vec::from_iter(resources),
         })
     });
-    Value::from_iter([("roles", Value::from_iter(roles))])
+    field("roles", list(roles))
 }
 
 /// Added up within each role.

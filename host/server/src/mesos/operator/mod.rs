@@ -5,6 +5,7 @@ pub(super) mod listings;
 mod operations;
 mod quota;
 mod state;
+mod text;
 mod view;
 
 use allocator_api::Operation;
@@ -21,6 +22,7 @@ use serde_json::{Value, json};
 use super::wire::{Untyped, VERSION};
 use crate::records::Task;
 use crate::{Desk, Master};
+use text::{Text, field, list};
 use view::{View, show};
 
 /// The rest of Mesos's routes.
@@ -92,7 +94,7 @@ enum Order {
 
 type Filtered = Result<Query<Filter>, QueryRejection>;
 
-fn overview(write: fn(&View, &str) -> Value) -> MethodRouter<Desk> {
+fn overview(write: fn(&View, &str) -> Text) -> MethodRouter<Desk> {
     get(move |State(desk): State<Desk>, _: Caller, headers: HeaderMap| async move {
         show(&desk, View::whole, move |view| write(view, &host(&headers))).await
     })
@@ -124,8 +126,7 @@ async fn tasks(State(desk): State<Desk>, _: Caller, filter: Filtered) -> Result<
         let limit = filter.limit.unwrap_or(100).try_into().unwrap_or(usize::MAX);
         ordered.skip(filter.offset.unwrap_or(0)).take(limit).cloned().collect()
     };
-    show(&desk, page, |tasks| Value::from_iter([("tasks", Value::from_iter(tasks.iter().map(state::task)))]))
-        .await
+    show(&desk, page, |tasks| field("tasks", list(tasks.iter().map(state::task)))).await
 }
 
 async fn weights(State(desk): State<Desk>, _: Caller) -> Result<Response> {

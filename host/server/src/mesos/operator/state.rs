@@ -6,17 +6,18 @@ use allocator_api::{self as api, Resource, Resources};
 use serde_json::{Value, json};
 
 use super::listings::{self, AGENT_CAPABILITIES};
+use super::text::{Text, list, object};
 use super::view::{AgentView, FrameworkView, Holdings, View, is_completed};
 use crate::master::Offer;
 use crate::mesos::wire::{self, Format, VERSION, resources};
 use crate::records::{Executor, Task};
 
 /// `/state`, for a client that reached the master at `host`.
-pub fn state(view: &View, host: &str) -> Value {
+pub fn state(view: &View, host: &str) -> Text {
     let leader = listings::master(&view.id, host);
-    let active = view.agents().filter(|(agent, _)| agent.active).count();
-    let slaves = Vec::from_iter(view.agents().map(|(agent, holdings)| slave(agent, &holdings)));
-    let mut state = json!({
+    let count = |active| view.agents.iter().filter(|agent| agent.active == active).count();
+    let slaves = list(view.agents().map(|(agent, holdings)| slave(agent, &holdings)));
+    let state = json!({
         "version": VERSION,
         "id": view.id,
         "pid": leader["pid"],
@@ -25,18 +26,18 @@ pub fn state(view: &View, host: &str) -> Value {
         "leader_info": leader,
         "start_time": view.started.seconds(),
         "elected_time": view.started.seconds(),
-        "activated_slaves": active,
-        "deactivated_slaves": slaves.len() - active,
+        "activated_slaves": count(true),
+        "deactivated_slaves": count(false),
         "unreachable_slaves": 0,
         "recovered_slaves": [],
         "orphan_tasks": [],
+        "unregistered_frameworks": [],
     });
-    state["slaves"] = slaves.into();
-    joined(state, frameworks(view, None))
+    object(state, framework_lists(view, None).into_iter().chain([("slaves", slaves)]))
 }
 
 /// `/state-summary`: counts of tasks in place of the tasks.
-pub fn summary(view: &View, host: &str) -> Value {
+pub fn summary(view: &View, host: &str) -> Text {
     let slaves = view.agents().map(|(agent, holdings)| {
         let ids = json!({"framework_ids": distinct(&holdings, |task| &task.framework)});
         joined(joined(slave(agent, &holdings), ids), task_counts(&holdings))
@@ -46,15 +47,11 @@ pub fn summary(view: &View, host: &str) -> Value {
         joined(joined(framework_summary(framework, &holdings), ids), task_counts(&holdings))
     });
     let hostname = listings::master(&view.id, host)["hostname"].take();
-    Value::from_iter([
-        ("hostname", hostname),
-        ("slaves", slaves.collect()),
-        ("frameworks", frameworks.collect()),
-    ])
+    object(json!({"hostname": hostname}), [("slaves", list(slaves)), ("frameworks", list(frameworks))])
 }
 
 /// `/slaves`: all, or `only` one.
-pub fn slaves(view: &View, only: Option<&str>) -> Value {
+pub fn slaves(view: &View, only: Option<&str>) -> Text {
     let chosen = view.agents().filter(|(agent, _)| only.is_none_or(|only| only == agent.name));
     let slaves = chosen.map(|(agent, holdings)| {
         let (reserved, unreserved) = by_reservation(&agent.record.total);
@@ -67,20 +64,19 @@ pub fn slaves(view: &View, only: Option<&str>) -> Value {
         });
         joined(slave(agent, &holdings), details)
     });
-    Value::from_iter([("slaves", slaves.collect()), ("recovered_slaves", json!([]))])
+    object(json!({"recovered_slaves": []}), [("slaves", list(slaves))])
 }
 
 /// `/frameworks`: all, or `only` one.
-pub fn frameworks(view: &View, only: Option<&str>) -> Value {
-    let list = |completed| {
+pub fn frameworks(view: &View, only: Option<&str>) -> Text {
+    object(json!({"unregistered_frameworks": []}), framework_lists(view, only))
+}
+
+fn framework_lists(view: &View, only: Option<&str>) -> [(&'static str, Text); 2] {
+    [("frameworks", false), ("completed_frameworks", true)].map(|(field, completed)| {
         let chosen = view.frameworks(completed).filter(|(it, _)| only.is_none_or(|only| only == it.id));
-        chosen.map(|(it, holdings)| framework(it, &holdings)).collect()
-    };
-    Value::from_iter([
-        ("frameworks", list(false)),
-        ("completed_frameworks", list(true)),
-        ("unregistered_frameworks", json!([])),
-    ])
+        (field, list(chosen.map(|(it, holdings)| framework(it, &holdings))))
+    })
 }
 
 /// One entry of `/tasks`.
@@ -146,9 +142,9 @@ fn framework_summary(framework: &FrameworkView, holdings: &Holdings) -> Value {
     })
 }
 
-fn framework(framework: &FrameworkView, holdings: &Holdings) -> Value {
+fn framework(framework: &FrameworkView, holdings: &Holdings) -> Text {
     let (record, info) = (&framework.record, &framework.record.info);
-    let mut details = wire::present(json!({
+    let details = wire::present(json!({
         "user": info["user"].as_str().unwrap_or_default(),
         "principal": info["principal"].as_str(),
         "failover_timeout": record.failover_timeout.seconds(),
@@ -162,11 +158,10 @@ fn framework(framework: &FrameworkView, holdings: &Holdings) -> Value {
         "offers": Value::from_iter(holdings.offers.iter().copied().map(offer)),
         "executors": Value::from_iter(listings::executors_of(holdings.tasks.iter().copied()).map(executor)),
     }));
-    for (field, completed) in [("tasks", false), ("completed_tasks", true)] {
-        details[field] =
-            holdings.tasks.iter().copied().filter(|it| is_completed(it) == completed).map(task).collect();
-    }
-    joined(framework_summary(framework, holdings), details)
+    let tasks = [("tasks", false), ("completed_tasks", true)].map(|(field, completed)| {
+        (field, list(holdings.tasks.iter().copied().filter(|it| is_completed(it) == completed).map(task)))
+    });
+    object(joined(framework_summary(framework, holdings), details), tasks)
 }
 
 fn executor((task, executor): (&Task, &Executor)) -> Value {

@@ -7,7 +7,7 @@ use allot_console::{Failure, Host, Result};
 use allot_engine::Held;
 use axum::Json;
 use axum::response::{IntoResponse, Response};
-use serde_json::Value;
+use serde::Serialize;
 
 use crate::master::Offer;
 use crate::records::{Agent, Framework, Task};
@@ -56,7 +56,7 @@ impl Holdings<'_> {
 pub struct View {
     pub id: String,
     pub started: Time,
-    agents: Vec<AgentView>,
+    pub agents: Vec<AgentView>,
     frameworks: Vec<FrameworkView>,
     used: Vec<Held>,
     offers: Vec<Offer>,
@@ -131,10 +131,10 @@ pub fn is_completed(task: &Task) -> bool {
 }
 
 /// Answers with what `write` makes of a copy. A large cluster's is slow to write, so no stream waits for that.
-pub async fn show<T: Send + 'static>(
+pub async fn show<T: Send + 'static, R: Serialize>(
     desk: &Desk,
     copy: impl FnOnce(&mut Master) -> T + Send + 'static,
-    write: impl FnOnce(&T) -> Value + Send + 'static,
+    write: impl FnOnce(&T) -> R + Send + 'static,
 ) -> Result<Response> {
     let copy = desk.call(|master| Ok(copy(master))).await?;
     tokio::task::spawn_blocking(move || Json(write(&copy)).into_response())
