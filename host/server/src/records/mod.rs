@@ -33,7 +33,7 @@ pub struct Records {
     pub(crate) plugins: Table<(), Chosen>,
     /// By plugin, and by role for a framework sorter.
     pub(crate) memories: Table<(String, Option<String>), Memory>,
-    /// The last number given to a task and to a job.
+    /// The last number given to a task and to a job, and how many tasks have ended in each way.
     pub(crate) counters: Table<String, u64>,
 }
 
