@@ -275,7 +275,7 @@ def main() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     # Taken out of the environment, which tasks inherit.
     secret = os.environ.pop("ALLOT_SECRET", "")
-    secret = (args.secret_file.read_text() if args.secret_file else secret).strip()
+    secret = (args.secret_file.read_text("utf-8-sig") if args.secret_file else secret).strip()
     if not (secret.isascii() and secret.isprintable()):
         sys.exit("error: the secret must be one line of ASCII")
     server = Server(args.server, secret)

@@ -79,7 +79,7 @@ fn swap_changes_only_what_it_names() {
 fn a_secret_comes_from_a_file_or_the_environment() {
     let server = guarded();
     allot(&server, "status", &[]).refused(&["--secret-file"]);
-    server.sandbox.write("secret", secret("ann") + "\r\n");
+    server.sandbox.write("secret", format!("\u{feff}{}\r\n", secret("ann")));
     assert_eq!(allot(&server, "submit", &["--secret-file", "secret", "--role", "eng"]).output(), "1\n");
     let mut cancel = server.sandbox.command(&["cancel", "1", "--server", &server.url]);
     assert!(cancel.env("ALLOT_SECRET", secret("ann")).output().unwrap().status.success());

@@ -1,10 +1,11 @@
 //! Where the service is, who calls it, and how an answer is shown.
 
-use std::io::{self, Write};
+use std::env;
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::de::DeserializeOwned;
@@ -13,6 +14,8 @@ use ureq::http::{Request, Uri};
 
 const DEFAULT_SERVER: &str = "http://127.0.0.1:5050";
 const TIMEOUT: Duration = Duration::from_secs(60);
+/// No header could carry more.
+const MAX_SECRET_BYTES: u64 = 64 << 10;
 const MAX_REPLY_BYTES: u64 = 512 << 20;
 
 #[derive(clap::Args)]
@@ -47,16 +50,12 @@ impl Options {
             uri.scheme_str() == Some("http"),
             "{url}: this command speaks only http; reach a remote service through a tunnel, as with ssh -L"
         );
-        let secret = match self.secret_file {
-            Some(path) => {
-                Some(fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?)
-            }
-            None => variable("ALLOT_SECRET"),
-        };
-        let secret = secret.map(|secret| secret.trim().to_owned());
+        let secret = self.secret_file.as_deref().map(read_secret).transpose()?;
+        let secret = secret.or_else(|| variable("ALLOT_SECRET")).map(|secret| secret.trim().to_owned());
+        let is_word = |secret: &str| !secret.is_empty() && secret.bytes().all(|byte| byte.is_ascii_graphic());
         ensure!(
-            !secret.iter().any(|secret| secret.contains(char::is_control)),
-            "the secret must be one line"
+            secret.as_deref().is_none_or(is_word),
+            "the secret must stand alone, in ASCII and without spaces"
         );
         let proxy = ureq::Proxy::try_from_env().filter(|_| !uri.host().is_some_and(is_loopback));
         let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(proxy);
@@ -112,6 +111,14 @@ impl Connection {
     pub fn read<T: DeserializeOwned>(&self, reply: &Value) -> Result<T> {
         T::deserialize(reply).with_context(|| format!("cannot understand the answer from {}", self.url))
     }
+}
+
+fn read_secret(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_SECRET_BYTES).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -63,7 +63,8 @@ fn row(id: u64, Job { spec, submitted, started, ended, .. }: Job) -> Result<Opti
     }
     for (kind, attributes) in [("requires", &spec.requires), ("attributes", &spec.attributes)] {
         for (key, value) in attributes.iter() {
-            let cell = other.entry(format!("{kind}.{key}"));
+            // Trimmed as the reader will, so that no column stands twice.
+            let cell = other.entry(format!("{kind}.{}", key.trim_end()));
             cell.and_modify(|cell| *cell += &format!("|{value}")).or_insert_with(|| value.into());
         }
     }

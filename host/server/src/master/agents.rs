@@ -7,6 +7,9 @@ use tokio::sync::watch;
 use super::{Event, Master};
 use crate::records::{Agent, Reason, Task, TaskState};
 
+/// Losing an agent looks at every running job, so a whole cluster that falls silent is dealt with in turns.
+const SILENT_AT_ONCE: usize = 64;
+
 /// What is known of a runner, and is not stored.
 pub struct Presence {
     /// `NEVER` once it is lost, so that no timeout comes due again.
@@ -189,9 +192,8 @@ impl Master {
             (self.now(), self.settings.agent_timeout, self.settings.agent_lost_after);
         let due =
             |presence: &Presence| now - presence.heard >= if presence.active { deactivate.0 } else { lose.0 };
-        for name in Vec::from_iter(
-            self.presence.iter().filter(|(_, presence)| due(presence)).map(|(name, _)| name.clone()),
-        ) {
+        let silent = self.presence.iter().filter(|(_, presence)| due(presence)).map(|(name, _)| name.clone());
+        for name in Vec::from_iter(silent.take(SILENT_AT_ONCE)) {
             if self.presence.get_mut(&name).is_some_and(|presence| std::mem::take(&mut presence.active)) {
                 slog::warn!(self.log, "an agent is deactivated: silent for {deactivate}"; "agent" => &name);
                 self.rescind_on(&name);
