@@ -52,7 +52,8 @@ impl Options {
         );
         let secret = self.secret_file.as_deref().map(read_secret).transpose()?;
         let secret = secret.or_else(|| variable("ALLOT_SECRET")).map(|secret| secret.trim().to_owned());
-        let is_word = |secret: &str| !secret.is_empty() && secret.bytes().all(|byte| byte.is_ascii_graphic());
+        ensure!(secret.as_deref() != Some(""), "the secret is empty");
+        let is_word = |secret: &str| secret.bytes().all(|byte| byte.is_ascii_graphic());
         ensure!(
             secret.as_deref().is_none_or(is_word),
             "the secret must stand alone, in ASCII and without spaces"
