@@ -12,10 +12,19 @@ use crate::records::Role;
 impl Master {
     /// Finds whatever would stop [`follow_file`](Self::follow_file) halfway.
     pub(super) fn try_file(&self, config: &Config, plugins: &Plugins) -> Result<()> {
-        let (mut spare, changes) = (plugins.engine()?, self.role_changes(config));
+        let (changes, agents) = (self.role_changes(config), listed(config)?);
+        let known = |(agent, resources): &(Party, Resources)| {
+            let old = self.records.agents.get(agent.name.as_str());
+            old.is_some_and(|old| old.declared == *resources && old.attributes == agent.attributes)
+        };
+        // Allocation waits meanwhile, and most reloads change only plugins.
+        if changes.is_empty() && agents.iter().all(known) {
+            return Ok(());
+        }
+        let mut spare = plugins.engine()?;
         let kept = self.records.roles.iter().filter(|(name, _)| !changes.contains_key(*name));
         roles::apply(&mut spare, kept.chain(&changes)).map_err(|error| conflict(config, error))?;
-        listed(config)?.into_iter().try_for_each(|(agent, resources)| spare.add_agent(agent, &resources))?;
+        agents.into_iter().try_for_each(|(agent, resources)| spare.add_agent(agent, &resources))?;
         Ok(())
     }
 
@@ -47,14 +56,15 @@ impl Master {
         let change = |name: &String| {
             let [active, was, is] = [&self.records.roles, &self.records.file_roles, &stated]
                 .map(|roles: &BTreeMap<_, _>| roles.get(name).unwrap_or(&none));
-            let role = Role {
+            let role = || Role {
                 weight: pick(&active.weight, &was.weight, &is.weight),
                 quota: pick(&active.quota, &was.quota, &is.quota),
                 attributes: pick(&active.attributes, &was.attributes, &is.attributes),
             };
-            (was != is).then(|| (name.clone(), role))
+            (was != is).then(|| (name.clone(), role()))
         };
-        stated.keys().chain(self.records.file_roles.keys()).filter_map(change).collect()
+        let dropped = self.records.file_roles.keys().filter(|name| !stated.contains_key(*name));
+        stated.keys().chain(dropped).filter_map(change).collect()
     }
 
     /// An agent that is in use stays as it is, so that a slip in the file loses no task or volume.
