@@ -33,6 +33,8 @@ impl Service {
         let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?;
         // No update is sent twice, and no offer expires while the load is paused.
         let mut config = String::from("[serve]\nupdate_retry = '1h'\noffer_timeout = '1h'\n");
+        // Tasks take no memory, so an agent has one offer at a time, and the frameworks' backlog cannot grow.
+        config += "[allocator]\nmin_allocatable = ['mem:32']\n";
         writeln!(config, "[[agents]]\ncount = {AGENTS}\nresources = 'cpus:64;mem:262144'")?;
         for index in 0..ROLES {
             let (name, weight) = (role(index), 1 + index % 4);

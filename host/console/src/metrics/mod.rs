@@ -65,21 +65,38 @@ impl Samples {
 
     /// One JSON object, by the names that Mesos uses.
     pub(crate) fn snapshot(&self) -> serde_json::Result<Vec<u8>> {
-        use serde::ser::{SerializeMap, Serializer};
-
-        let (mut json, mut name) = (serde_json::Serializer::new(Vec::new()), String::new());
-        let mut object = json.serialize_map(None)?;
+        // Written by hand, because looking through every name for what to escape would take a third of the time.
+        let size = |family: &Family| family.text.len() + family.values.len() * (family.pattern.len() + 24);
+        let mut json = Vec::with_capacity(self.families.iter().map(size).sum());
+        json.push(b'{');
         for family in &self.families {
-            let pattern = format!("allocator/mesos/{}", family.pattern);
+            let pattern = format!("\"allocator/mesos/{}\":", family.pattern);
             let fixed = Vec::from_iter(pattern.split(['{', '}']).step_by(2));
+            let escape =
+                family.text.bytes().fold(false, |any, byte| any | matches!(byte, ..b' ' | b'"' | b'\\'));
             for (mut labels, value) in family.samples() {
-                name.clear();
-                fixed.iter().for_each(|piece| name.extend([piece, labels.next().unwrap_or_default()]));
-                object.serialize_entry(&name, &value)?;
+                for piece in &fixed {
+                    json.extend_from_slice(piece.as_bytes());
+                    match labels.next() {
+                        Some(label) if escape => {
+                            let quoted = serde_json::to_vec(label)?;
+                            json.extend_from_slice(&quoted[1..quoted.len() - 1]);
+                        }
+                        label => json.extend_from_slice(label.unwrap_or_default().as_bytes()),
+                    }
+                }
+                serde_json::to_writer(&mut json, &value)?;
+                json.push(b',');
             }
         }
-        self.gauges.iter().try_for_each(|(name, value)| object.serialize_entry(name, value))?;
-        object.end()?;
-        Ok(json.into_inner())
+        for (name, value) in &self.gauges {
+            serde_json::to_writer(&mut json, name)?;
+            json.push(b':');
+            serde_json::to_writer(&mut json, value)?;
+            json.push(b',');
+        }
+        json.pop_if(|last| *last == b',');
+        json.push(b'}');
+        Ok(json)
     }
 }
