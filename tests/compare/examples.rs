@@ -19,8 +19,10 @@ fn policies_differ_visibly_in_the_built_in_example() {
 fn every_example_config_runs_as_it_is_and_its_arms_differ() {
     let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples")).unwrap();
     let paths = files.map(|file| file.unwrap().path().display().to_string());
-    // A mapping needs a file from elsewhere.
-    let is_whole = |path: &String| !fs::read_to_string(path).unwrap().contains("[workload.mapping]");
+    // A mapping needs a file from elsewhere, and the service's files have no workload.
+    let is_whole = |path: &String| {
+        !path.contains("examples/serve") && !fs::read_to_string(path).unwrap().contains("[workload.mapping]")
+    };
     let configs: Vec<_> = paths.filter(|path| path.ends_with(".toml") && is_whole(path)).collect();
     assert!(!configs.is_empty());
     for config in configs {
