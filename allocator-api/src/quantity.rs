@@ -62,7 +62,20 @@ impl Quantity {
     /// This as a fraction of `total`; 0 if the total is 0.
     #[inline]
     pub fn share_of(self, total: Self) -> f64 {
-        if self.0 > 0 && total.0 > 0 { self.units() / total.units() } else { 0.0 }
+        // Whole units give the same quotient in thousandths, for as long as a float holds those exactly.
+        let whole = |Self(thousandths)| (thousandths as u64).is_multiple_of(1000);
+        match (self.0 > 0) & (total.0 > 0) {
+            false => 0.0,
+            true if whole(self) & whole(total) & ((self.0 | total.0) < 1 << 53) => {
+                self.0 as f64 / total.0 as f64
+            }
+            true => self.share_in_units(total),
+        }
+    }
+
+    #[inline(never)]
+    fn share_in_units(self, total: Self) -> f64 {
+        self.units() / total.units()
     }
 
     /// What is left after taking `other`, not below 0.
@@ -158,7 +171,9 @@ impl Quantities {
     /// The largest fraction that this is of `total`, over resources.
     #[inline]
     pub fn dominant_share(&self, total: &Self) -> f64 {
-        self.iter().map(|(resource, quantity)| quantity.share_of(total.get(resource))).fold(0.0, f64::max)
+        let shares =
+            self.0.as_slice().iter().zip(total.0.as_slice()).map(|(held, &total)| held.share_of(total));
+        shares.fold(0.0, |largest, share| if share > largest { share } else { largest })
     }
 
     /// The quantities by resource index, at least `len` of them, to change in place.

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use smallvec::SmallVec;
+
 use crate::{Error, Name, Party, Plugin, RoleId, RoleReport, RoleTracker, Setup, Usage};
 
 /// A policy that says only how roles nest. Export it as [`Tracked<Self>`].
@@ -20,10 +22,19 @@ pub struct Tracked<H> {
 struct Role {
     parent: RoleId,
     /// Own and subtree usage, by resource.
-    usage: Vec<(Usage, Usage)>,
+    usage: SmallVec<[(Usage, Usage); 4]>,
     frameworks: BTreeSet<Name>,
     /// In how many roles of the subtree each framework is.
     below: BTreeMap<Name, usize>,
+}
+
+/// `a + sign · b`
+#[inline]
+fn combine(mut a: Usage, b: Usage, sign: i64) -> Usage {
+    a.allocated.0 += sign * b.allocated.0;
+    a.offered.0 += sign * b.offered.0;
+    a.reserved.0 += sign * b.reserved.0;
+    a
 }
 
 impl<H> Tracked<H> {
@@ -74,23 +85,20 @@ impl<H: Hierarchy> RoleTracker for Tracked<H> {
     }
 
     fn set_usage(&mut self, role: RoleId, own: &[Usage]) {
-        let len = own.len().max(self.roles[role.index()].usage.len());
-        // From the last resource down, so that each list grows at most once.
-        for resource in (0..len).rev() {
+        let usage = &mut self.roles[role.index()].usage;
+        usage.resize(usage.len().max(own.len()), Default::default());
+        let mut changes = SmallVec::<[Usage; 4]>::new();
+        for (resource, (old, _)) in usage.iter_mut().enumerate() {
             let new = own.get(resource).copied().unwrap_or_default();
-            let old = self.roles[role.index()].usage.get(resource).map_or_else(Usage::default, |pair| pair.0);
-            if new == old {
-                continue;
-            }
-            self.climb(role, |role| {
-                role.usage.resize(role.usage.len().max(resource + 1), Default::default());
-                let total = &mut role.usage[resource].1;
-                total.allocated.0 += new.allocated.0 - old.allocated.0;
-                total.offered.0 += new.offered.0 - old.offered.0;
-                total.reserved.0 += new.reserved.0 - old.reserved.0;
-            });
-            self.roles[role.index()].usage[resource].0 = new;
+            changes.push(combine(new, std::mem::replace(old, new), -1));
         }
+        self.climb(role, |role| {
+            role.usage.resize(role.usage.len().max(changes.len()), Default::default());
+            role.usage
+                .iter_mut()
+                .zip(&changes)
+                .for_each(|((_, total), &change)| *total = combine(*total, change, 1));
+        });
     }
 
     fn report(&mut self, role: RoleId) -> RoleReport {

@@ -2,6 +2,10 @@
 //!
 //! Children with the same lanes share a heap, so a walk never meets a node that it must not give.
 
+use std::num::NonZeroU32;
+
+use smallvec::SmallVec;
+
 use crate::{Facts, Lanes, NodeId, Time};
 
 #[derive(Clone, Copy)]
@@ -35,60 +39,73 @@ pub(super) struct Heap<K> {
 /// A node as a child.
 #[derive(Clone, Copy, Default)]
 struct Seat {
-    parent: NodeId,
     /// Which of the parent's heaps it is in, if any.
     lanes: Lanes,
     in_heap: u32,
     in_children: u32,
     rank: u32,
+    /// The places in `families` of its parent, and of itself unless it is a leaf. The root's is 0.
+    above: u32,
+    below: Option<NonZeroU32>,
 }
 
 /// A node as a parent.
 struct Family<K> {
-    heaps: Vec<Heap<K>>,
-    children: Vec<NodeId>,
+    /// Nearly always one, and then a walk follows no pointer to it.
+    heaps: SmallVec<[Heap<K>; 1]>,
     /// When the keys were worked out; `None` if a child has joined since, and so needs a rank.
     stamp: Option<(u64, Time)>,
+    children: Vec<NodeId>,
 }
 
 impl<K> Default for Family<K> {
     fn default() -> Self {
-        Self { heaps: Vec::new(), children: Vec::new(), stamp: None }
+        Self { heaps: SmallVec::new(), stamp: None, children: Vec::new() }
     }
 }
 
 pub(super) struct Forest<K> {
     seats: Vec<Seat>,
-    families: Vec<Family<K>>,
+    /// Only parents have one. A framework sorter has just the root's.
+    families: SmallVec<[Family<K>; 1]>,
+    vacant: Vec<NonZeroU32>,
 }
 
 impl<K> Default for Forest<K> {
     fn default() -> Self {
-        Self { seats: vec![Seat::default()], families: vec![Family::default()] }
+        Self { seats: vec![Seat::default()], families: [Family::default()].into(), vacant: Vec::new() }
     }
 }
 
 impl<K: PartialOrd + Copy> Forest<K> {
     pub fn add(&mut self, node: NodeId, parent: NodeId) {
-        let len = self.seats.len().max(node.index() + 1);
-        self.seats.resize_with(len, Seat::default);
-        self.families.resize_with(len, Family::default);
-        let family = &mut self.families[parent.index()];
+        self.seats.resize_with(self.seats.len().max(node.index() + 1), Seat::default);
+        let above = self.family_of(parent).unwrap_or_else(|| {
+            let place = self.vacant.pop().or_else(|| {
+                self.families.push(Family::default());
+                NonZeroU32::new(self.families.len() as u32 - 1)
+            });
+            self.seats[parent.index()].below = place;
+            place.map_or(0, |place| place.get() as usize)
+        });
+        let family = &mut self.families[above];
         self.seats[node.index()] =
-            Seat { parent, in_children: family.children.len() as u32, ..Seat::default() };
+            Seat { above: above as u32, in_children: family.children.len() as u32, ..Seat::default() };
         family.children.push(node);
         family.stamp = None;
     }
 
     /// The node must be in no heap.
-    pub fn remove(&mut self, node: NodeId) {
-        let Seat { parent, in_children, .. } = self.seats[node.index()];
-        let children = &mut self.families[parent.index()].children;
-        children.swap_remove(in_children as usize);
-        if let Some(moved) = children.get(in_children as usize) {
+    pub fn remove(&mut self, node: NodeId, parent: NodeId) {
+        let Seat { above, in_children, .. } = self.seats[node.index()];
+        let family = &mut self.families[above as usize];
+        family.children.swap_remove(in_children as usize);
+        if let Some(moved) = family.children.get(in_children as usize) {
             self.seats[moved.index()].in_children = in_children;
+        } else if family.children.is_empty() {
+            *family = Family::default();
+            self.vacant.extend(self.seats[parent.index()].below.take());
         }
-        self.families[node.index()] = Family::default();
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
@@ -96,13 +113,18 @@ impl<K: PartialOrd + Copy> Forest<K> {
     }
 
     #[inline]
+    fn family_of(&self, node: NodeId) -> Option<usize> {
+        if node == NodeId::ROOT { Some(0) } else { Some(self.seats[node.index()].below?.get() as usize) }
+    }
+
+    #[inline]
     pub fn heaps(&self, parent: NodeId) -> &[Heap<K>] {
-        &self.families[parent.index()].heaps
+        self.family_of(parent).map_or(&[], |family| &self.families[family].heaps)
     }
 
     #[inline]
     pub fn is_leaf(&self, node: NodeId) -> bool {
-        self.families[node.index()].children.is_empty()
+        self.family_of(node).is_none()
     }
 
     /// The lanes of all nodes below `parent`.
@@ -115,31 +137,58 @@ impl<K: PartialOrd + Copy> Forest<K> {
     /// The lanes that a node is filed under, and its entry, if it is in a heap.
     pub fn filed(&self, node: NodeId) -> Option<(Lanes, Entry<K>)> {
         let seat = self.seats[node.index()];
-        let heap = self.heaps(seat.parent).iter().find(|heap| heap.lanes == seat.lanes)?;
+        let heap = self.families[seat.above as usize].heaps.iter().find(|heap| heap.lanes == seat.lanes)?;
         Some((seat.lanes, heap.entries[seat.in_heap as usize]))
     }
 
+    /// The first leaf in any of `lanes`. This is all that most walks need, and it writes nothing down.
     #[inline]
-    pub fn entry(&self, facts: &Facts, node: NodeId, key: K) -> Entry<K> {
-        Entry { key, grants: facts[node].grants, rank: self.seats[node.index()].rank, node }
+    pub fn first(
+        &mut self,
+        facts: &Facts,
+        lanes: Lanes,
+        stamp: (u64, Time),
+        key: impl Fn(NodeId) -> K,
+    ) -> Option<NodeId> {
+        let mut node = NodeId::ROOT;
+        while let Some(family) = self.family_of(node) {
+            if self.families[family].stamp != Some(stamp) {
+                self.rebuild(facts, family, stamp, &key);
+            }
+            let heaps = self.families[family].heaps.iter().filter(|heap| heap.lanes.meet(lanes));
+            let tops = heaps.filter_map(|heap| heap.entries.first());
+            node = tops.reduce(|best, top| if top.before(best) { top } else { best })?.node;
+        }
+        Some(node)
     }
 
-    /// Puts a node in its parent's heap for `lanes`, or with no entry in none. Says whether a heap filled or emptied.
+    /// Puts a node in its parent's heap for `lanes`, or with no key in none. Says whether a heap filled or emptied.
     #[inline]
-    pub fn file(&mut self, node: NodeId, lanes: Lanes, entry: Option<Entry<K>>) -> bool {
+    pub fn file(&mut self, node: NodeId, lanes: Lanes, key: Option<K>, grants: u64) -> bool {
         let seat = self.seats[node.index()];
-        let heaps = &mut self.families[seat.parent.index()].heaps;
-        let mut changed = false;
+        let entry = key.map(|key| Entry { key, grants, rank: seat.rank, node });
+        let heaps = &mut self.families[seat.above as usize].heaps;
+        if seat.lanes != lanes {
+            return self.refile(node, lanes, entry);
+        }
+        if let Some((heap, entry)) = heaps.iter_mut().find(|heap| heap.lanes == lanes).zip(entry) {
+            settle(&mut heap.entries, &mut self.seats, seat.in_heap as usize, 0, entry);
+        }
+        false
+    }
+
+    #[inline(never)]
+    fn refile(&mut self, node: NodeId, lanes: Lanes, entry: Option<Entry<K>>) -> bool {
+        let seat = self.seats[node.index()];
+        let (heaps, mut changed) = (&mut self.families[seat.above as usize].heaps, false);
         if let Some(Heap { entries, .. }) = heaps.iter_mut().find(|heap| heap.lanes == seat.lanes) {
-            let replacement =
-                if seat.lanes == lanes { entry } else { entries.pop().filter(|e| e.node != node) };
-            if let Some(replacement) = replacement {
-                settle(entries, &mut self.seats, seat.in_heap as usize, 0, replacement);
+            if let Some(last) = entries.pop().filter(|last| last.node != node) {
+                settle(entries, &mut self.seats, seat.in_heap as usize, 0, last);
             }
             changed = entries.is_empty();
         }
         self.seats[node.index()].lanes = lanes;
-        if let Some(entry) = entry.filter(|_| seat.lanes != lanes) {
+        if let Some(entry) = entry {
             let entries = heap_for(heaps, lanes);
             let end = entries.len();
             entries.push(entry);
@@ -152,14 +201,16 @@ impl<K: PartialOrd + Copy> Forest<K> {
     /// Brings the order of `parent`'s children up to `stamp`. Done only where a walk goes.
     #[inline]
     pub fn freshen(&mut self, facts: &Facts, parent: NodeId, stamp: (u64, Time), key: impl Fn(NodeId) -> K) {
-        if self.families[parent.index()].stamp != Some(stamp) {
-            self.rebuild(facts, parent, stamp, key);
+        if let Some(family) =
+            self.family_of(parent).filter(|&family| self.families[family].stamp != Some(stamp))
+        {
+            self.rebuild(facts, family, stamp, &key);
         }
     }
 
     #[inline(never)]
-    fn rebuild(&mut self, facts: &Facts, parent: NodeId, stamp: (u64, Time), key: impl Fn(NodeId) -> K) {
-        let family = &mut self.families[parent.index()];
+    fn rebuild(&mut self, facts: &Facts, family: usize, stamp: (u64, Time), key: &impl Fn(NodeId) -> K) {
+        let family = &mut self.families[family];
         if family.stamp.replace(stamp).is_none() {
             family.children.sort_by_key(|&child| facts[child].name.as_str());
             for (place, child) in (0..).zip(&family.children) {
@@ -178,7 +229,7 @@ impl<K: PartialOrd + Copy> Forest<K> {
 }
 
 /// The heap for `lanes`. An empty one is reused, so there are never more than were in use at once.
-fn heap_for<K>(heaps: &mut Vec<Heap<K>>, lanes: Lanes) -> &mut Vec<Entry<K>> {
+fn heap_for<K>(heaps: &mut SmallVec<[Heap<K>; 1]>, lanes: Lanes) -> &mut Vec<Entry<K>> {
     let own = heaps.iter().position(|heap| heap.lanes == lanes);
     let place = own.or_else(|| heaps.iter().position(|heap| heap.entries.is_empty())).unwrap_or_else(|| {
         heaps.push(Heap { lanes, entries: Vec::new() });
@@ -191,7 +242,7 @@ fn heap_for<K>(heaps: &mut Vec<Heap<K>>, lanes: Lanes) -> &mut Vec<Entry<K>> {
 /// Fills the hole at `hole` with `entry`, in the heap under `top`.
 ///
 /// A node that was granted something usually belongs near the bottom, so the hole sinks all the way first.
-#[inline]
+#[inline(always)]
 fn settle<K: PartialOrd + Copy>(
     heap: &mut [Entry<K>],
     seats: &mut [Seat],

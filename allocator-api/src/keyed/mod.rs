@@ -9,7 +9,9 @@ use std::fmt::Debug;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cluster, Error, Facts, Gauge, Lanes, Needs, Node, NodeId, Plugin, Setup, Sorter, Time, Walk};
+use crate::{
+    Cluster, Error, Facts, Gauge, Lanes, Needs, Node, NodeId, Plugin, Scope, Setup, Sorter, Time, Walk,
+};
 use forest::Forest;
 use walker::Walker;
 
@@ -57,11 +59,20 @@ pub trait SortKey: Plugin + Send + 'static {
 pub struct Keyed<P: SortKey> {
     keys: Keys<P>,
     forest: Forest<P::Key>,
+    stage: Stage,
     walker: Walker<P::Key>,
     /// The states of nodes that have left, or have not joined since a restore.
     away: BTreeMap<String, P::State>,
     /// Departures since `away` was last swept.
     departures: usize,
+}
+
+/// Most walks cover the whole tree and end at their first node, so the walker is set up only when more is asked.
+#[derive(Clone, Copy)]
+enum Stage {
+    First(Lanes),
+    Second(Lanes),
+    Walking,
 }
 
 /// The policy and its memory of each node.
@@ -71,7 +82,7 @@ struct Keys<P: SortKey> {
 }
 
 impl<P: SortKey> Keys<P> {
-    #[inline]
+    #[inline(always)]
     fn key(&self, facts: &Facts, node: NodeId) -> P::Key {
         let key = self.policy.key(&facts[node], &self.states[node.index()], facts.cluster);
         assert!(key.partial_cmp(&key).is_some(), "the key of {} is {key:?}", facts[node].name);
@@ -95,14 +106,13 @@ impl<P: SortKey> Keyed<P> {
     const REMEMBERS: bool = size_of::<P::State>() > 0;
 
     /// Tells the policy of a change, and moves the node to where it now belongs.
-    #[inline]
+    #[inline(always)]
     fn refresh(&mut self, facts: &Facts, mut node: NodeId) {
         self.keys.policy.observe(&facts[node], &mut self.keys.states[node.index()], facts.cluster);
         loop {
             let lanes = facts[node].lanes | self.forest.lanes_under(node);
-            let entry =
-                (lanes != Lanes::NONE).then(|| self.forest.entry(facts, node, self.keys.key(facts, node)));
-            let parents_lanes_changed = self.forest.file(node, lanes, entry);
+            let key = (lanes != Lanes::NONE).then(|| self.keys.key(facts, node));
+            let parents_lanes_changed = self.forest.file(node, lanes, key, facts[node].grants);
             node = facts[node].parent;
             if !parents_lanes_changed || node == NodeId::ROOT {
                 return;
@@ -121,6 +131,7 @@ impl<P: SortKey> Plugin for Keyed<P> {
         Ok(Self {
             keys,
             forest: Forest::default(),
+            stage: Stage::Walking,
             walker: Walker::default(),
             away: BTreeMap::new(),
             departures: 0,
@@ -143,7 +154,7 @@ impl<P: SortKey> Sorter for Keyed<P> {
 
     fn leave(&mut self, facts: &Facts, node: NodeId) {
         self.refresh(facts, node);
-        self.forest.remove(node);
+        self.forest.remove(node, facts[node].parent);
         let Keys { policy, states } = &mut self.keys;
         let state = std::mem::take(&mut states[node.index()]);
         if policy.keep(&state, facts.cluster.now) {
@@ -162,14 +173,28 @@ impl<P: SortKey> Sorter for Keyed<P> {
     }
 
     fn begin(&mut self, facts: &Facts, walk: &Walk) {
-        self.walker.begin(facts, walk);
+        self.stage = match walk.scopes() {
+            &[Scope { node: NodeId::ROOT, lanes }] => Stage::First(lanes),
+            _ => {
+                self.walker.begin(facts, walk);
+                Stage::Walking
+            }
+        };
     }
 
     fn next(&mut self, facts: &Facts) -> Option<NodeId> {
         let stamp = Keys::<P>::stamp(facts.cluster);
-        self.walker.next(&mut self.forest, |forest, parent| {
-            forest.freshen(facts, parent, stamp, |node| self.keys.key(facts, node));
-        })
+        let key = |node| self.keys.key(facts, node);
+        if let Stage::First(lanes) = self.stage {
+            self.stage = Stage::Second(lanes);
+            return self.forest.first(facts, lanes, stamp, key);
+        }
+        let freshen = |forest: &mut Forest<_>, parent| forest.freshen(facts, parent, stamp, key);
+        if let Stage::Second(lanes) = std::mem::replace(&mut self.stage, Stage::Walking) {
+            self.walker.begin(facts, &Walk::new(&[Scope { node: NodeId::ROOT, lanes }], 0));
+            self.walker.next(&mut self.forest, freshen);
+        }
+        self.walker.next(&mut self.forest, freshen)
     }
 
     fn explain(&mut self, facts: &Facts, node: NodeId) -> String {

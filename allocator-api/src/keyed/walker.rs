@@ -69,7 +69,7 @@ impl<K> Default for Walker<K> {
 }
 
 impl<K: PartialOrd + Copy> Walker<K> {
-    #[inline]
+    #[inline(never)]
     pub fn begin(&mut self, facts: &Facts, walk: &Walk) {
         let mut everywhere = Lanes::NONE;
         self.steps.clear();
@@ -91,7 +91,7 @@ impl<K: PartialOrd + Copy> Walker<K> {
     }
 
     /// `freshen` is called on each parent before its children are read.
-    #[inline]
+    #[inline(never)]
     pub fn next(
         &mut self,
         forest: &mut Forest<K>,

@@ -32,8 +32,13 @@ impl SortKey for Drf {
 
     const READS_DEMAND: bool = false;
 
+    #[inline]
     fn key(&self, node: &Node, _: &(), cluster: &Cluster) -> f64 {
-        self.shares(node, cluster).map(|(_, share)| share).fold(0.0, f64::max) / node.weight
+        let dominant = match self.exclude[..] {
+            [] => node.held.dominant_share(&cluster.total),
+            _ => self.shares(node, cluster).map(|(_, share)| share).fold(0.0, f64::max),
+        };
+        dominant / node.weight
     }
 
     fn explain(&self, node: &Node, _: &(), cluster: &Cluster) -> String {
