@@ -3,6 +3,9 @@
 //! Give each leaf an exponential finishing time whose rate is its chance: the order of finishing is then a weighted
 //! draw without replacement. A set of leaves first finishes at the rate of their sum, and which of them does so is a
 //! plain weighted draw. So each node costs one descent, O(depth · log n), and the sets that it passes by race on.
+//!
+//! Most walks end within a few nodes, so these are drawn with replacement, which needs no race. Passing over repeats
+//! leaves the chances the same, and the race starts at the first repeat.
 
 use std::collections::BinaryHeap;
 
@@ -11,6 +14,9 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use crate::urns::{Urn, Urns};
+
+/// The most nodes that are drawn before the race.
+const MOST_EARLY: usize = 16;
 
 /// Some of the walk's leaves, none of which has been given.
 #[derive(Clone, Copy)]
@@ -39,8 +45,10 @@ struct Step {
 pub struct Draw {
     rng: Pcg64Mcg,
     steps: Vec<Step>,
-    /// The whole tree, until the first node is asked for.
-    whole: Option<Part>,
+    whole: Part,
+    /// The nodes that were drawn before the race.
+    early: Vec<NodeId>,
+    racing: bool,
     parts: Vec<Part>,
     /// How many parts have been given a time. Most walks end after one node, so the rest get theirs only on return.
     timed: usize,
@@ -51,8 +59,9 @@ pub struct Draw {
 
 impl Draw {
     pub fn new() -> Self {
-        let (steps, parts, race) = Default::default();
-        Self { rng: Pcg64Mcg::new(0), steps, whole: None, parts, timed: 0, race, now: 0.0 }
+        let (steps, early, parts, race) = Default::default();
+        let whole = Part { place: Place::Node(NodeId::ROOT), lanes: Lanes::NONE, chance: 1.0 };
+        Self { rng: Pcg64Mcg::new(0), steps, whole, early, racing: false, parts, timed: 0, race, now: 0.0 }
     }
 
     pub fn begin(&mut self, urns: &Urns, facts: &Facts, walk: &Walk) {
@@ -68,21 +77,52 @@ impl Draw {
                 }));
             }
         }
-        self.steps.sort_unstable();
-        self.steps
-            .dedup_by(|next, last| (next.node == last.node).then(|| last.lanes |= next.lanes).is_some());
+        if self.steps.len() > 1 {
+            self.steps.sort_unstable();
+            self.steps
+                .dedup_by(|next, last| (next.node == last.node).then(|| last.lanes |= next.lanes).is_some());
+        }
         self.rng = Pcg64Mcg::seed_from_u64(walk.seed);
-        self.whole = Some(Part { place: Place::Node(NodeId::ROOT), lanes: everywhere, chance: 1.0 });
-        self.parts.clear();
-        self.race.clear();
-        (self.timed, self.now) = (0, 0.0);
+        (self.whole.lanes, self.racing) = (everywhere, false);
+        self.early.clear();
     }
 
     pub fn next(&mut self, urns: &Urns) -> Option<NodeId> {
-        let mut part = self.whole.take().or_else(|| self.first_to_finish())?;
+        if !self.racing {
+            self.parts.clear();
+            let node = self.descend::<false>(urns, self.whole)?;
+            if !self.early.contains(&node) {
+                self.early.push(node);
+                if self.early.len() == MOST_EARLY {
+                    self.start_race();
+                }
+                return Some(node);
+            }
+            self.start_race();
+        }
+        loop {
+            let part = self.first_to_finish()?;
+            let node = self.descend::<true>(urns, part)?;
+            if !self.early.contains(&node) {
+                return Some(node);
+            }
+        }
+    }
+
+    fn start_race(&mut self) {
+        self.parts.clear();
+        self.parts.push(self.whole);
+        self.race.clear();
+        (self.racing, self.timed, self.now) = (true, 0, 0.0);
+    }
+
+    /// Draws a leaf of `part`. The sets that it passes by join the race if they are `NOTED`.
+    fn descend<const NOTED: bool>(&mut self, urns: &Urns, mut part: Part) -> Option<NodeId> {
         loop {
             part = match part.place {
-                Place::Branch { parent, urn, branch } => self.draw_from_urn(urns, part, parent, urn, branch),
+                Place::Branch { parent, urn, branch } => {
+                    self.draw_from_urn::<NOTED>(urns, part, parent, urn, branch)
+                }
                 Place::Node(node) => match self.draw_among_children(urns, part, node) {
                     Some(child) => child,
                     None => return (node != NodeId::ROOT).then_some(node),
@@ -132,7 +172,14 @@ impl Draw {
     }
 
     /// Goes down from a branch to one of its nodes.
-    fn draw_from_urn(&mut self, urns: &Urns, part: Part, parent: NodeId, urn: usize, top: usize) -> Part {
+    fn draw_from_urn<const NOTED: bool>(
+        &mut self,
+        urns: &Urns,
+        part: Part,
+        parent: NodeId,
+        urn: usize,
+        top: usize,
+    ) -> Part {
         let tree = &urns.of(parent)[urn];
         let chance = |branch| part.chance * (tree.sum(branch) / tree.sum(top));
         let mut point = self.rng.random::<f64>() * tree.sum(top);
@@ -148,7 +195,7 @@ impl Draw {
             let right = (point >= left) & (tree.sum(2 * branch + 1) > 0.0);
             point -= left * f64::from(right);
             branch = 2 * branch + usize::from(right);
-            if tree.sum(branch ^ 1) > 0.0 {
+            if NOTED && tree.sum(branch ^ 1) > 0.0 {
                 let place = Place::Branch { parent, urn, branch: branch ^ 1 };
                 self.parts.push(Part { place, lanes: part.lanes, chance: chance(branch ^ 1) });
             }
