@@ -16,7 +16,8 @@ impl Engine {
             return Err(Error::Exists("agent", agent.name.to_string()));
         }
         self.call(|engine| {
-            let total = engine.bundle(resources)?;
+            let mut total = engine.bundle(resources)?;
+            total.share_with(&mut engine.last_added);
             let scalars = total.scalars();
             engine.check_size("the agents", &(&engine.total + &scalars))?;
             engine.agent_ids.insert(agent.name.clone(), engine.stock.agents.next_id());

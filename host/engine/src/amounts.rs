@@ -120,7 +120,9 @@ impl Amounts {
     pub fn add_to(&self, quantities: &mut Quantities) {
         let (head, tail) = quantities.slots(self.width()).split_at_mut(INLINE);
         head.iter_mut().zip(self.head).for_each(|(sum, amount)| sum.0 += amount);
-        tail.iter_mut().zip(self.tail()).for_each(|(sum, amount)| sum.0 += amount);
+        if let Some(own) = &self.tail {
+            tail.iter_mut().zip(own.iter()).for_each(|(sum, amount)| sum.0 += amount);
+        }
     }
 
     /// Makes a sorter's facts equal to these.
@@ -155,17 +157,27 @@ impl Amounts {
     #[inline]
     fn all(&self, other: &Self, test: impl Fn(i64, i64) -> bool) -> bool {
         (0..INLINE).all(|i| test(self.head[i], other.head[i]))
-            && (!self.has_tail(other) || self.tails(other).all(|(a, b)| test(a, b)))
+            && (!self.has_tail(other) || self.all_tails(other, test))
+    }
+
+    #[cold]
+    fn all_tails(&self, other: &Self, test: impl Fn(i64, i64) -> bool) -> bool {
+        self.tails(other).all(|(a, b)| test(a, b))
     }
 
     #[inline]
     fn update(&mut self, other: &Self, f: impl Fn(i64, i64) -> i64) {
         self.head = array::from_fn(|i| f(self.head[i], other.head[i]));
         if let Some(others) = &other.tail {
-            self.slot(other.width() - 1);
-            let tail = self.tail.iter_mut().flat_map(|tail| tail.iter_mut());
-            tail.zip(others.iter()).for_each(|(own, &other)| *own = f(*own, other));
+            self.update_tail(others, f);
         }
+    }
+
+    #[cold]
+    fn update_tail(&mut self, others: &[i64], f: impl Fn(i64, i64) -> i64) {
+        let tail = self.tail.get_or_insert_default();
+        tail.resize(tail.len().max(others.len()), 0);
+        tail.iter_mut().zip(others).for_each(|(own, &other)| *own = f(*own, other));
     }
 }
 

@@ -7,7 +7,7 @@ use allocator_api::{Name, Quantity, Reservation, Resource, RoleId, Volume};
 use crate::amounts::Amounts;
 
 /// A reservation, volume, range or set, with its names resolved.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Item {
     pub resource: Resource,
     /// The root if it is not reserved.
@@ -65,6 +65,10 @@ impl Bundle {
     /// All scalars, reserved or not.
     #[inline]
     pub fn scalars(&self) -> Amounts {
+        if self.items.is_none() { self.plain.clone() } else { self.sum_scalars() }
+    }
+
+    fn sum_scalars(&self) -> Amounts {
         let mut sum = self.plain.clone();
         self.reservations().for_each(|item| sum += &item.amounts());
         sum
@@ -124,6 +128,15 @@ impl Bundle {
         } else if let (Some(own), Some(parts)) = (&mut self.items, &part.items) {
             subtract_items(Arc::make_mut(own), parts);
             self.items.take_if(|items| items.is_empty());
+        }
+    }
+
+    /// Uses `other`'s list of items if it is equal, and otherwise gives it this one.
+    pub fn share_with(&mut self, other: &mut Self) {
+        if self.items == other.items {
+            self.items.clone_from(&other.items)
+        } else {
+            other.items.clone_from(&self.items)
         }
     }
 

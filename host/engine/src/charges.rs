@@ -63,14 +63,18 @@ impl Engine {
         let role = &mut self.roles[id];
         if held == Use::Offered {
             role.offered += scalars;
-            role.offered_reserved += &(scalars - plain);
+            if scalars != plain {
+                role.offered_reserved += &(scalars - plain);
+            }
         } else {
             role.allocated += scalars;
         }
         if let Some(number) = grant {
             role.grants = (role.grants.0 + 1, number);
         }
-        role.team().hold(node, scalars, grant);
+        if role.sole.is_none() {
+            role.team().hold(node, scalars, grant);
+        }
         self.touch(id);
     }
 }

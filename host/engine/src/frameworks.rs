@@ -5,6 +5,7 @@
 
 use allocator_api::{Lanes, Node, NodeId, Party, RoleId};
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use crate::jobs::Queue;
 use crate::ranking::Ranking;
@@ -16,14 +17,15 @@ pub struct Framework {
     pub members: HashMap<RoleId, MemberId>,
 }
 
-/// One framework in one role.
+/// One framework in one role. What an offer needs comes first.
+#[repr(C)]
 pub struct Member {
     pub framework: FrameworkId,
     pub role: RoleId,
     /// Its node in the role's framework sorter.
     pub node: NodeId,
     pub suppressed: bool,
-    pub holdings: Vec<HoldingId>,
+    pub holdings: SmallVec<[HoldingId; 4]>,
     pub queue: Queue,
 }
 
@@ -127,6 +129,9 @@ impl Engine {
         let id = self.members.next_id();
         members.insert(role, id);
         self.tracker.tell(&mut self.context, |tracker| tracker.add_framework(role, party));
+        self.roles[role].share(&self.members);
+        let alone = self.roles[role].team.is_none() && !self.framework_sorters.needs.history;
+        self.roles[role].sole = alone.then_some(id);
         let team = self.roles[role]
             .team
             .get_or_insert_with(|| Box::new(Ranking::new(self.framework_sorters.clone())));
@@ -136,6 +141,8 @@ impl Engine {
         self.members.insert(Member { framework, role, node, suppressed: true, holdings, queue });
         self.stock.ledger.path(role).for_each(|id| self.roles[id].members_below += 1);
         self.set_suppressed(id, false);
+        self.roles[role].team().flush(&mut self.context);
+        self.role_order.flush(&mut self.context);
     }
 
     fn leave(&mut self, id: MemberId) -> Vec<JobId> {
@@ -150,8 +157,9 @@ impl Engine {
             .tell(&mut self.context, |tracker| tracker.remove_framework(role, party.name.as_str().into()));
         self.roles[role].team().leave(&mut self.context, node);
         self.roles[role].team.take_if(|team| team.len() == 0);
+        self.roles[role].sole = None;
         self.forget_grants(role);
-        self.refresh_lanes(role);
+        self.refresh_wants(role);
         self.touch(role);
         ended
     }
@@ -191,7 +199,17 @@ impl Engine {
         if team.node(node).lanes != lanes {
             team.set_lanes(node, lanes);
             team.keep_history(&mut self.context);
-            self.refresh_lanes(role);
+            self.refresh_wants(role);
         }
+    }
+
+    #[inline]
+    fn refresh_wants(&mut self, id: RoleId) {
+        let role = &mut self.roles[id];
+        let wanted = [lanes::OPEN, lanes::JOBS]
+            .into_iter()
+            .filter(|&lane| role.team.as_ref().is_some_and(|team| team.any(lane)));
+        role.wants = wanted.fold(Lanes::NONE, |wants, lane| wants | lane);
+        self.refresh_lanes(id);
     }
 }

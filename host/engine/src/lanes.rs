@@ -50,12 +50,12 @@ impl Engine {
 
     #[inline]
     fn lanes_of(&self, role: RoleId) -> Lanes {
-        let Some(team) = &self.roles[role].team else { return Lanes::NONE };
+        let wants = self.roles[role].wants;
         let allowance = self.stock.ledger.allowance(role, Owed::Held);
         let when = |condition, lanes| if condition { lanes } else { Lanes::NONE };
         let is_owed = !allowance.claim.is_zero();
-        let mut lanes = when(team.any(JOBS), JOBS | when(is_owed, OWED_JOBS));
-        if team.any(OPEN) {
+        let mut lanes = when(wants.meet(JOBS), JOBS | when(is_owed, OWED_JOBS));
+        if wants.meet(OPEN) {
             let reachable = self.reachable(|minimum| allowance.breach(minimum).is_none());
             lanes |= OPEN
                 | reachable
@@ -68,16 +68,35 @@ impl Engine {
     #[inline]
     pub(crate) fn widen(&mut self, role: RoleId) {
         if let Some(governor) = self.stock.ledger.governor(role) {
-            self.narrowed.insert(governor);
+            if !std::mem::replace(&mut self.roles[governor].narrowed, true) {
+                self.narrowed.push(governor);
+            }
             self.agenda.visit_all();
         }
+    }
+
+    /// Widens at once the lanes that cost O(1) to widen. Whole subtrees wait, so that many changes share one visit.
+    pub(crate) fn widen_leaves(&mut self) {
+        while let Some(id) =
+            self.narrowed.pop_if(|id| self.roles.get(*id).is_some_and(|role| role.children.is_empty()))
+        {
+            self.roles[id].narrowed = false;
+            self.refresh_lanes(id);
+        }
+        self.role_order.flush(&mut self.context);
     }
 
     /// Must run before any walk.
     #[inline]
     pub(crate) fn widen_lanes(&mut self) {
-        while let Some(governor) = self.narrowed.pop_first() {
-            self.subtree(governor).into_iter().for_each(|role| self.refresh_lanes(role));
+        while let Some(id) = self.narrowed.pop() {
+            // It may have gone since.
+            if self.roles.get(id).is_some() {
+                let role = &mut self.roles[id];
+                role.narrowed = false;
+                self.narrowed.extend(&role.children);
+                self.refresh_lanes(id);
+            }
         }
     }
 }

@@ -164,11 +164,15 @@ impl Ledger {
 
     #[inline]
     pub fn allowance(&self, role: RoleId, owed: Owed) -> Allowance {
+        if self.has_quota() { self.allowance_by_terms(role, owed) } else { Allowance::default() }
+    }
+
+    fn allowance_by_terms(&self, role: RoleId, owed: Owed) -> Allowance {
         let mut allowance = Allowance::default();
-        for role in self.path(role).take_while(|_| self.has_quota()) {
+        for role in self.path(role) {
             let account = self.account(role);
             let Some(terms) = &account.terms else { continue };
-            for &(resource, limit) in &terms.limits {
+            for &(resource, limit) in terms.limits.as_slice() {
                 // What is owed below this node, and not to the branch that we came up.
                 let others = account.owed_below.get(resource) - allowance.claim.get(resource);
                 let room =

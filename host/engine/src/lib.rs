@@ -49,6 +49,7 @@ pub use swap::{Memories, Swap};
 pub use table::MemberId;
 
 use amounts::Amounts;
+use bundle::Bundle;
 use context::Context;
 use frameworks::{Framework, Member};
 use jobs::Jobs;
@@ -77,6 +78,8 @@ pub struct Engine {
     stock: Stock,
     agent_ids: HashMap<Name, AgentId>,
     agents_added: u64,
+    /// Agents mostly come in runs with the same ports, which are then kept once.
+    last_added: Bundle,
     /// The scalars of all agents, reserved or not.
     total: Amounts,
     /// Above 0 for each resource that an agent has ever had.
@@ -87,7 +90,7 @@ pub struct Engine {
     /// The roles that this call has changed.
     touched: Vec<RoleId>,
     /// The subtrees whose lanes may be too narrow.
-    narrowed: BTreeSet<RoleId>,
+    narrowed: Vec<RoleId>,
 
     frameworks: Table<FrameworkId, Framework>,
     framework_ids: HashMap<Name, FrameworkId>,
@@ -124,12 +127,13 @@ impl Engine {
             stock: Stock::default(),
             agent_ids: HashMap::default(),
             agents_added: 0,
+            last_added: Bundle::default(),
             total: Amounts::default(),
             stocked: Amounts::default(),
             roles: Table::default(),
             role_ids: HashMap::default(),
             touched: Vec::new(),
-            narrowed: BTreeSet::new(),
+            narrowed: Vec::new(),
             frameworks: Table::default(),
             framework_ids: HashMap::default(),
             members: Table::default(),

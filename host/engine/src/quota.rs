@@ -26,6 +26,7 @@ impl Engine {
             if checked.is_err() {
                 old.into_iter().rev().for_each(|(role, terms)| drop(engine.replace_terms(role, terms)));
             }
+            engine.widen_leaves();
             checked
         })
     }

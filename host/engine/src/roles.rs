@@ -2,47 +2,67 @@
 
 use std::collections::BTreeSet;
 
-use allocator_api::{Attributes, Node, NodeId, Party, RoleId};
+use allocator_api::{Attributes, Lanes, Node, NodeId, Party, RoleId};
 
 use crate::amounts::Amounts;
+use crate::frameworks::Member;
 use crate::ranking::Ranking;
-use crate::table::MemberId;
+use crate::table::{MemberId, Table};
 use crate::tracker::set_usage;
 use crate::{Engine, Error, MAX_ROLE_DEPTH, Result, check_role};
 
+/// In this order, so that a grant touches only the first two cache lines.
 #[derive(Default)]
+#[repr(C)]
 pub struct Role {
-    pub party: Party,
-    pub parent: RoleId,
-    pub children: BTreeSet<RoleId>,
     pub weight: Option<f64>,
     /// Its node in the role sorter.
     pub node: NodeId,
     /// The node that stands for its own frameworks: `node`, or `<role>/.` while it has children.
     pub leaf: NodeId,
+    touched: bool,
+    /// Whether it is listed as having lanes below it that may be too narrow.
+    pub narrowed: bool,
+    pub parent: RoleId,
     /// The count and the last number of its own grants.
     pub grants: (u64, u64),
     /// Its frameworks, while it has any.
     pub team: Option<Box<Ranking<MemberId>>>,
+    /// Its framework, while that is the only one that it has had and no sorter runs. Then the role's own books say
+    /// what the framework holds, and `team` is not told.
+    pub sole: Option<MemberId>,
+    /// Whether any of its frameworks takes offers, and whether any has an untried job.
+    pub wants: Lanes,
+    pub filters: usize,
+    // Its own usage.
+    pub offered: Amounts,
+    pub allocated: Amounts,
+    pub reserved: Amounts,
+    /// The part of `offered` that is reserved.
+    pub offered_reserved: Amounts,
+    pub party: Party,
+    pub children: BTreeSet<RoleId>,
     /// Its frameworks that have untried jobs, by arrival. Kept only if a sorter reads demand.
     pub untried: BTreeSet<(u64, MemberId)>,
     /// How many members its subtree has.
     pub members_below: usize,
     /// The guarantees of its descendants, nested ones counted once.
     pub promised_below: Amounts,
-    pub filters: usize,
-    // Its own usage.
-    pub allocated: Amounts,
-    pub offered: Amounts,
-    pub reserved: Amounts,
-    /// The part of `offered` that is reserved.
-    pub offered_reserved: Amounts,
-    touched: bool,
 }
 
 impl Role {
     pub fn members(&self) -> impl Iterator<Item = MemberId> {
         self.team.iter().flat_map(|team| team.subjects())
+    }
+
+    /// Brings the facts of a [`sole`](Self::sole) framework up to date, before a sorter sees them.
+    pub fn share(&mut self, members: &Table<MemberId, Member>) {
+        if let Some(member) = self.sole.take() {
+            let (held, grants) = (&self.offered + &self.allocated, self.grants);
+            let node = self.team().edit(members[member].node);
+            held.copy_to(&mut node.held);
+            (node.grants, node.last_grant) = grants;
+        }
     }
 
     /// The framework sorter of a role that has a member.
@@ -150,7 +170,6 @@ impl Engine {
     fn remove_role(&mut self, id: RoleId) {
         let role = self.roles.remove(id);
         self.role_ids.remove(&role.party.name);
-        self.narrowed.remove(&id);
         self.tracker.tell(&mut self.context, |tracker| tracker.remove_role(id));
         self.role_order.leave(&mut self.context, role.node);
         let above = &mut self.roles[role.parent];
@@ -187,7 +206,9 @@ impl Engine {
             let role = &mut self.roles[id];
             role.touched = false;
             self.tracker.tell(&mut self.context, |tracker| set_usage(tracker, id, role));
-            role.team.iter_mut().for_each(|team| team.keep_history(&mut self.context));
+            if self.framework_sorters.needs.history {
+                role.team.iter_mut().for_each(|team| team.keep_history(&mut self.context));
+            }
             if !self.is_kept(id) {
                 self.remove_role(id);
             }

@@ -46,6 +46,11 @@ impl Stock {
     }
 
     #[inline]
+    pub fn has_to_offer(&self, agent: AgentId) -> bool {
+        self.agents.get(agent).is_some_and(|agent| agent.active && !agent.free.is_empty())
+    }
+
+    #[inline]
     pub fn take(&mut self, agent: AgentId, bundle: &Bundle) {
         self.agents[agent].free.subtract(bundle);
         self.ledger.free -= &bundle.plain;

@@ -97,6 +97,9 @@ impl Engine {
         let saved = memories.of_frameworks.get(source.chosen.name());
         let mut prepared = Vec::new();
         for (_, role) in self.roles.iter_mut() {
+            if source.needs.history {
+                role.share(&self.members);
+            }
             let Some(team) = &mut role.team else { continue };
             let saved = saved.and_then(|saved| saved.get(role.party.name.as_str()));
             prepared.push((team.prepare(&mut self.context, &source, saved)?, team));

@@ -2,7 +2,6 @@
 
 use allocator_api::abi::{Outcome, TrackerObject};
 use allocator_api::{Quantity, RoleId, RoleReport, Usage};
-use smallvec::SmallVec;
 
 use crate::answers::check_report;
 use crate::context::{Context, answer};
@@ -44,8 +43,10 @@ pub fn set_usage(tracker: &mut TrackerObject, id: RoleId, role: &Role) -> Outcom
         reserved: Quantity(reserved.get(resource)),
     };
     let width = allocated.width().max(offered.width()).max(reserved.width());
-    let own: SmallVec<[Usage; 4]> = (0..width).map(usage).collect();
-    tracker.set_usage(id, own.as_slice().into())
+    match width {
+        ..=4 => tracker.set_usage(id, std::array::from_fn::<_, 4, _>(usage).as_slice().into()),
+        _ => tracker.set_usage(id, Vec::from_iter((0..width).map(usage)).as_slice().into()),
+    }
 }
 
 impl Engine {

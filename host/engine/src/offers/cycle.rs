@@ -28,6 +28,9 @@ pub struct Cycle {
     unposted: Vec<(RoleId, Amounts, u64)>,
     /// The roles that could take nothing of the current agent.
     passed: Vec<RoleId>,
+    /// The ledger's spare, and the lanes of the minimums that it reaches. Only a grant changes them.
+    spare: Amounts,
+    affordable: Lanes,
 }
 
 impl Engine {
@@ -57,16 +60,20 @@ impl Engine {
         self.cycle.count += 1;
         self.cycle.offers.clear();
         self.widen_lanes();
+        self.count_spare();
         self.agenda.begin(&self.stock, self.settings.agent_order);
     }
 
     fn end_cycle(&mut self) {
         self.agenda.end(&self.stock);
         self.role_order.flush(&mut self.context);
-        for &role in &self.touched {
-            self.roles[role].team().flush(&mut self.context);
-        }
         self.settle();
+    }
+
+    #[inline]
+    fn count_spare(&mut self) {
+        self.cycle.spare = self.stock.ledger.spare();
+        self.cycle.affordable = self.reachable(|minimum| self.cycle.spare.contains(minimum));
     }
 
     /// False once the rest of the stage is sure to grant nothing.
@@ -75,10 +82,9 @@ impl Engine {
         if stage == Stage::Guarantee {
             return self.role_order.any(lanes::OWED);
         }
-        let (ledger, spare) = (&self.stock.ledger, self.stock.ledger.spare());
-        let possible = self.role_order.any(self.reachable(|minimum| spare.contains(minimum)))
+        let possible = self.role_order.any(self.cycle.affordable)
             || (!self.stock.reserved_on.is_empty() && self.role_order.any(lanes::OPEN));
-        self.agenda.short_of_spare |= !possible && !ledger.total_owed().is_zero();
+        self.agenda.short_of_spare |= !possible && !self.stock.ledger.total_owed().is_zero();
         possible
     }
 
@@ -87,6 +93,9 @@ impl Engine {
     /// A framework that takes a candidate takes all that its role can, so a role gets one grant at most.
     #[inline]
     fn offer_agent(&mut self, stage: Stage, agent: AgentId) {
+        if !self.stock.has_to_offer(agent) {
+            return;
+        }
         let mut scopes = self.scopes(stage, agent);
         self.role_order.begin(&mut self.context, &scopes);
         while let Some(role) = self.role_order.next(&mut self.context) {
@@ -97,6 +106,9 @@ impl Engine {
             let Some(member) = self.first_taker(role, agent, &candidate) else { continue };
             self.role_order.second_guess(&mut self.context, self.roles[role].leaf);
             self.grant(agent, member, candidate);
+            if !self.stock.has_to_offer(agent) {
+                break;
+            }
             // Fewer roles may want what is left. The facts are the same, so the order is too.
             let rest = self.scopes(stage, agent);
             if rest != scopes {
@@ -110,19 +122,15 @@ impl Engine {
     /// The roles that might take some of what an agent has free.
     #[inline]
     fn scopes(&mut self, stage: Stage, agent: AgentId) -> Scopes {
-        let mut scopes = Scopes::new();
-        let agent = self.stock.agents.get(agent).filter(|agent| agent.active && !agent.free.is_empty());
-        let Some(free) = agent.map(|agent| &agent.free) else { return scopes };
-        let spare = self.stock.ledger.spare();
-        self.agenda.short_of_spare |= !spare.contains(&free.plain);
+        let free = &self.stock.agents[agent].free;
+        self.agenda.short_of_spare |= !self.cycle.spare.contains(&free.plain);
+        let reached = self.reachable(|minimum| free.plain.contains(minimum));
         let (anyone, owners) = match stage {
-            Stage::Guarantee if self.is_allocatable(&free.plain) => (lanes::owed(&free.plain), lanes::OWED),
+            Stage::Guarantee if reached != Lanes::NONE => (lanes::owed(&free.plain), lanes::OWED),
             Stage::Guarantee => (Lanes::NONE, lanes::OWED),
-            Stage::Sharing => {
-                (self.reachable(|least| free.plain.contains(least) && spare.contains(least)), lanes::OPEN)
-            }
+            Stage::Sharing => (Lanes(reached.0 & self.cycle.affordable.0), lanes::OPEN),
         };
-        scopes.push(Scope { node: NodeId::ROOT, lanes: anyone });
+        let mut scopes = Scopes::from_buf_and_len([Scope { node: NodeId::ROOT, lanes: anyone }; 2], 1);
         for item in free.reservations() {
             let scope = Scope { node: self.roles[item.owner].node, lanes: owners };
             if !scopes.contains(&scope) {
@@ -139,8 +147,8 @@ impl Engine {
         let allowance = ledger.allowance(role, Owed::Held);
         let mut scalars = match stage {
             Stage::Guarantee if !free.plain.overlaps(&allowance.claim) => return None,
-            Stage::Guarantee => free.plain.min(&(&allowance.claim + &ledger.spare())),
-            Stage::Sharing => free.plain.min(&ledger.spare()),
+            Stage::Guarantee => free.plain.min(&(&allowance.claim + &self.cycle.spare)),
+            Stage::Sharing => free.plain.min(&self.cycle.spare),
         };
         allowance.cut(&mut scalars);
         let candidate = free.select(scalars, |item| ledger.is_under(role, item.owner));
@@ -155,9 +163,14 @@ impl Engine {
     /// The first framework of `role` that has not filtered `candidate`.
     #[inline]
     fn first_taker(&mut self, role: RoleId, agent: AgentId, candidate: &Bundle) -> Option<MemberId> {
+        let has_filters = self.roles[role].filters > 0;
+        let takes = |engine: &Self, member| !has_filters || !engine.is_filtered(agent, member, candidate);
+        if let Some(member) = self.roles[role].sole {
+            return takes(self, member).then_some(member);
+        }
         self.roles[role].team().begin_all(&mut self.context, lanes::OPEN);
         while let Some(member) = self.roles[role].team().next(&mut self.context) {
-            if !self.is_filtered(agent, member, candidate) {
+            if takes(self, member) {
                 return Some(member);
             }
         }
@@ -169,7 +182,12 @@ impl Engine {
         self.grants += 1;
         self.stock.take(agent, &offer);
         let scalars = self.book(member, &offer, Use::Offered, Some(self.grants));
-        self.cycle.unposted.push((self.members[member].role, scalars, self.grants));
+        let role = self.members[member].role;
+        if self.roles[role].sole.is_none() {
+            self.roles[role].team().flush(&mut self.context);
+        }
+        self.cycle.unposted.push((role, scalars, self.grants));
+        self.count_spare();
         let id = self.open_holding(agent, member);
         let holding = &mut self.holdings[id];
         holding.offered.add(&offer);
@@ -185,15 +203,16 @@ impl Engine {
     /// Lets the grants on one agent change the order for the next.
     #[inline]
     fn post_grants(&mut self) {
-        self.cycle.unposted.reverse();
-        while let Some((role, scalars, number)) = self.cycle.unposted.pop() {
-            self.post(role, &scalars, Some(number));
-            self.cycle.passed.push(role);
+        for (role, scalars, number) in &self.cycle.unposted {
+            self.role_order.hold(self.roles[*role].leaf, scalars, Some(*number));
         }
-        while let Some(role) = self.cycle.passed.pop() {
-            if self.stock.ledger.has_quota() {
+        if self.stock.ledger.has_quota() {
+            self.cycle.passed.extend(self.cycle.unposted.iter().map(|grant| grant.0));
+            while let Some(role) = self.cycle.passed.pop() {
                 self.refresh_lanes(role);
             }
         }
+        self.cycle.unposted.clear();
+        self.cycle.passed.clear();
     }
 }

@@ -86,6 +86,7 @@ impl<T: Copy + Default> Ranking<T> {
         Ok(sorter)
     }
 
+    #[inline]
     pub(super) fn wake(&mut self, context: &mut Context) {
         if self.standing == Standing::Idle {
             self.standing = Standing::Chosen;
@@ -105,6 +106,7 @@ impl<T: Copy + Default> Ranking<T> {
         }
     }
 
+    #[cold]
     fn restart(&mut self, context: &mut Context, factory: &Factory<SorterObject>) {
         match self.start(context, factory, &[]) {
             Ok(sorter) => self.sorter = Some(sorter),

@@ -44,20 +44,22 @@ struct Tally {
     ids: u32,
 }
 
+/// In this order, so that a role with one framework touches little of it.
+#[repr(C)]
 pub struct Ranking<T> {
-    source: Arc<Source>,
-    standing: Standing,
-    sorter: Option<SorterObject>,
+    tallies: SmallVec<[Tally; 1]>,
     nodes: Vec<Node>,
     marks: Vec<Mark<T>>,
-    vacant: Vec<NodeId>,
+    shadows: Option<Box<Shadows>>,
+    sorter: Option<SorterObject>,
     /// The nodes whose changes the sorter has not heard of.
-    changed: Vec<NodeId>,
-    tallies: SmallVec<[Tally; 2]>,
+    changed: SmallVec<[NodeId; 4]>,
+    source: Arc<Source>,
+    standing: Standing,
+    walk: Progress,
+    vacant: Vec<NodeId>,
     /// For each parent, its children that have untried jobs, by arrival.
     queues: HashMap<NodeId, BTreeSet<(u64, NodeId)>>,
-    walk: Progress,
-    shadows: Option<Box<Shadows>>,
 }
 
 impl<T: Copy + Default> Ranking<T> {
@@ -217,11 +219,14 @@ impl<T: Copy + Default> Ranking<T> {
         if self.changed.is_empty() {
             return;
         }
-        let mut changed = std::mem::take(&mut self.changed);
-        changed.iter().for_each(|node| self.marks[node.index()].changed = false);
-        self.tell(context, |sorter, facts| answer(sorter.update(facts, changed.as_slice().into())));
-        changed.clear();
-        self.changed = changed;
+        self.changed.iter().for_each(|node| self.marks[node.index()].changed = false);
+        let (facts, changed) = (Facts::new(&context.cluster, &self.nodes), self.changed.as_slice());
+        let told =
+            self.sorter.as_mut().map_or(Ok(()), |sorter| answer(sorter.update(&facts, changed.into())));
+        self.changed.clear();
+        if let Err(message) = told {
+            self.fall_back(context, message);
+        }
     }
 
     /// Flushes if the sorter must hear of changes as they happen.

@@ -10,14 +10,15 @@ use crate::context::{Context, answer};
 pub type Scopes = SmallVec<[Scope; 2]>;
 
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Progress {
+    from: From,
     pub number: u64,
     pub scopes: Scopes,
     seed: u64,
     /// How many of the nodes that the root's scopes admit have not been given. Those of subtrees are not counted.
     due: u32,
     everywhere: Lanes,
-    from: From,
 }
 
 impl Progress {
@@ -44,31 +45,43 @@ impl<T: Copy + Default> Ranking<T> {
     /// Starts a walk over the nodes in any of `lanes`.
     #[inline]
     pub fn begin_all(&mut self, context: &mut Context, lanes: Lanes) {
-        self.begin(context, &[Scope { node: NodeId::ROOT, lanes }]);
+        let (due, ids) = self.tally(lanes);
+        self.walk.from = match due {
+            0 => From::Nowhere,
+            1 => From::Only(NodeId(ids)),
+            _ => self.begin_sorted(context, &[Scope { node: NodeId::ROOT, lanes }], lanes, due),
+        };
     }
 
     /// Starts a walk. The facts must not change while the caller uses it.
     #[inline]
     pub fn begin(&mut self, context: &mut Context, scopes: &[Scope]) {
+        if let &[Scope { node: NodeId::ROOT, lanes }] = scopes {
+            return self.begin_all(context, lanes);
+        }
         let roots = scopes.iter().filter(|scope| scope.node == NodeId::ROOT);
         let everywhere = roots.fold(Lanes::NONE, |lanes, scope| lanes | scope.lanes);
-        let tallies = self.tallies.iter().filter(|tally| tally.lanes.meet(everywhere));
-        let (due, ids) = tallies.fold((0, 0), |(count, ids), tally| (count + tally.count, ids ^ tally.ids));
-        let counted = scopes.iter().all(|scope| scope.node == NodeId::ROOT);
-        self.walk.from = match due {
-            0 if counted => From::Nowhere,
-            1 if counted => From::Only(NodeId(ids)),
-            _ => {
-                self.wake(context);
-                self.flush(context);
-                let walk = &mut self.walk;
-                (walk.number, walk.due, walk.everywhere) = (walk.number + 1, due, everywhere);
-                walk.seed = if self.source.needs.seed { context.chance.random() } else { 0 };
-                walk.scopes.clear();
-                walk.scopes.extend_from_slice(scopes);
-                From::Start
-            }
-        };
+        self.walk.from = self.begin_sorted(context, scopes, everywhere, self.tally(everywhere).0);
+    }
+
+    /// How many nodes are in any of `lanes`, and the exclusive or of their ids.
+    #[inline]
+    fn tally(&self, lanes: Lanes) -> (u32, u32) {
+        let tallies = self.tallies.iter().filter(|tally| tally.lanes.meet(lanes));
+        tallies.fold((0, 0), |(count, ids), tally| (count + tally.count, ids ^ tally.ids))
+    }
+
+    #[inline]
+    fn begin_sorted(&mut self, context: &mut Context, scopes: &[Scope], everywhere: Lanes, due: u32) -> From {
+        self.wake(context);
+        self.flush(context);
+        let walk = &mut self.walk;
+        (walk.number, walk.due, walk.everywhere) = (walk.number + 1, due, everywhere);
+        walk.seed = if self.source.needs.seed { context.chance.random() } else { 0 };
+        if *walk.scopes != *scopes {
+            walk.scopes = scopes.into();
+        }
+        From::Start
     }
 
     /// The best subject that the walk has not given yet.
