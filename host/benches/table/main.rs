@@ -1,0 +1,87 @@
+//! Times the real binary against its targets: `cargo bench -p allot --bench table [-- FILTER]`.
+
+mod case;
+mod clusters;
+mod row;
+mod run;
+mod script;
+mod shapes;
+mod targets;
+mod workloads;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use comfy_table::{Table, presets};
+use indicatif::ProgressBar;
+use row::Section;
+
+#[derive(Parser)]
+struct Options {
+    /// Only the rows whose names contain this, such as `mesos` or `shape/churn`.
+    #[arg(default_value = "", hide_default_value = true)]
+    filter: String,
+    /// Time nothing: write the rows' scripts and configs to this folder, and print their commands.
+    #[arg(long, value_name = "DIR")]
+    write: Option<PathBuf>,
+    /// Time another build of allot.
+    #[arg(long, value_name = "FILE", default_value = env!("CARGO_BIN_EXE_allot"), hide_default_value = true)]
+    binary: PathBuf,
+    /// `cargo bench` passes this, and `cargo test --all-targets` does not.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    if !options.bench {
+        return Ok(());
+    }
+    let mut sections = Vec::from(targets::sections());
+    sections.retain_mut(|section| {
+        section.rows.retain(|row| row.name.contains(&options.filter));
+        !section.rows.is_empty()
+    });
+    ensure!(!sections.is_empty(), "no row has {:?} in its name", options.filter);
+
+    if let Some(folder) = options.write {
+        return write(&sections, &folder).with_context(|| format!("cannot write to {}", folder.display()));
+    }
+    let binary =
+        options.binary.canonicalize().with_context(|| format!("cannot find {}", options.binary.display()))?;
+    println!("Each figure is the best of three runs, or of fewer once they have taken 10 s.");
+    for section in &sections {
+        println!("\n{}\n\n{}", section.title, measure(section, &binary)?);
+    }
+    Ok(())
+}
+
+fn write(sections: &[Section], folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    println!("# In {}:", folder.canonicalize()?.display());
+    for row in sections.iter().flat_map(|section| &section.rows) {
+        for case in &row.cases {
+            println!("allot {}  # {}", case.prepare(folder)?, row.name);
+        }
+    }
+    Ok(())
+}
+
+fn measure(section: &Section, binary: &Path) -> Result<Table> {
+    let mut table = Table::new();
+    table.load_preset(presets::ASCII_MARKDOWN);
+    table.set_header([&["Row"], section.columns, &["Target", "Result"]].concat());
+    let bar = ProgressBar::new(section.rows.len() as u64);
+    for row in bar.wrap_iter(section.rows.iter()) {
+        let (figures, result) = match row.measure(binary, Duration::from_secs(section.limit))? {
+            Some(verdict) => (verdict.figures, if verdict.met { "met" } else { "missed" }.into()),
+            None => (vec!["-".into(); section.columns.len()], format!("missed: over {} s", section.limit)),
+        };
+        table.add_row([vec![row.name.clone()], figures, vec![row.target.clone(), result]].concat());
+    }
+    bar.finish_and_clear();
+    Ok(table)
+}
