@@ -10,6 +10,7 @@ mod frame;
 mod frozen;
 mod libraries;
 mod loading;
+mod model;
 mod new;
 mod replay;
 mod sandbox;
