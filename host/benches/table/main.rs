@@ -10,6 +10,7 @@ mod targets;
 mod workloads;
 
 use std::fs;
+use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -48,23 +49,24 @@ fn main() -> Result<()> {
     ensure!(!sections.is_empty(), "no row has {:?} in its name", options.filter);
 
     if let Some(folder) = options.write {
-        return write(&sections, &folder).with_context(|| format!("cannot write to {}", folder.display()));
+        return write(&sections, &folder);
     }
     let binary =
         options.binary.canonicalize().with_context(|| format!("cannot find {}", options.binary.display()))?;
-    println!("Each figure is the best of three runs, or of fewer once they have taken 10 s.");
+    writeln!(stdout(), "Each figure is the best of three runs, or of fewer once they have taken 10 s.")?;
     for section in &sections {
-        println!("\n{}\n\n{}", section.title, measure(section, &binary)?);
+        writeln!(stdout(), "\n{}\n\n{}", section.title, measure(section, &binary)?)?;
     }
     Ok(())
 }
 
 fn write(sections: &[Section], folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder)?;
-    println!("# In {}:", folder.canonicalize()?.display());
+    let failure = || format!("cannot write to {}", folder.display());
+    fs::create_dir_all(folder).with_context(failure)?;
+    writeln!(stdout(), "# In {}:", folder.canonicalize()?.display())?;
     for row in sections.iter().flat_map(|section| &section.rows) {
         for case in &row.cases {
-            println!("allot {}  # {}", case.prepare(folder)?, row.name);
+            writeln!(stdout(), "allot {}  # {}", case.prepare(folder).with_context(failure)?, row.name)?;
         }
     }
     Ok(())
