@@ -162,12 +162,14 @@ impl Stock {
         let usable = |&&id: &&AgentId| {
             self.classes.has(ask.class, id) && (self.agents[id].active || matches!(view, View::Idle))
         };
-        let mut tasks: BTreeMap<_, _> = agents.filter(usable).map(|&id| (id, 0)).collect();
+        // In the order in which they were added, which their ids do not keep.
+        let mut tasks: BTreeMap<_, _> =
+            agents.filter(usable).map(|&id| (self.agents[id].about.number, (id, 0))).collect();
         let mut missing = ask.count;
         // First only the tasks that the reservations cover, so that quota is charged as little as can be.
         for covered_only in [true, false] {
-            for (&agent, placed) in &mut tasks {
-                let free = self.seen_in(view, agent);
+            for (agent, placed) in tasks.values_mut() {
+                let free = self.seen_in(view, *agent);
                 let reserved = self.reserved_for(ask.role, &free);
                 let mut room = (&reserved + &free.plain).fits(&ask.task, *placed + missing);
                 if covered_only {
@@ -183,7 +185,9 @@ impl Stock {
                 self.seen_in(view, agent).draw(&ask.task * tasks, |item| self.is_usable(ask.role, item));
             Part { agent, tasks, bundle }
         };
-        tasks.into_iter().filter(|&(_, tasks)| tasks > 0).map(part).collect()
+        let mut parts: Parts = tasks.into_values().filter(|&(_, tasks)| tasks > 0).map(part).collect();
+        parts.sort_by_key(|part| part.agent);
+        parts
     }
 
     /// How many of a job's tasks fit on one agent now.
