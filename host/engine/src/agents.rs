@@ -29,7 +29,11 @@ impl Engine {
             engine.grow_cluster(&scalars);
             engine.track_total(id);
             engine.free(id, &total);
-            engine.jobs.vet_set_aside();
+            match total.reservations().next() {
+                // A reservation counts against limits, so it may leave a waiting job no way to start.
+                Some(_) => engine.jobs.vet_all(),
+                None => engine.jobs.vet_set_aside(),
+            }
             Ok(())
         })
     }
