@@ -91,7 +91,7 @@ impl Engine {
         pass.published = 0;
         pass.tried.drain(..).for_each(|member| self.rewind(member));
         let evicted = !pass.evicted.is_empty();
-        pass.evicted.drain(..).for_each(|slot| self.enqueue(slot));
+        pass.evicted.drain(..).for_each(|slot| self.queue_or_set_aside(slot));
         evicted
     }
 
