@@ -244,7 +244,7 @@ impl Cluster {
         let Submission { job: id, role, framework, resources, count, estimate, requires, attributes } =
             submission;
         self.arrivals += 1;
-        let mut job = Job {
+        let job = Job {
             arrival: self.arrivals,
             id,
             role,
@@ -257,10 +257,7 @@ impl Cluster {
             attributes,
             state: State::Untried,
         };
-        if self.is_hopeless(&job) {
-            job.state = State::SetAside { reported: false };
-        }
-        self.jobs.push(job);
+        self.jobs.push(Job { state: self.queued(&job), ..job });
     }
 
     fn report(&self, Outcome { started, evicted, set_aside }: Outcome) -> Value {

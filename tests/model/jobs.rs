@@ -97,8 +97,12 @@ impl Cluster {
         loop {
             let evicted = outcome.evicted.len();
             self.pass(sorters, &mut outcome);
-            for job in self.jobs.iter_mut().filter(|job| matches!(job.state, State::Tried | State::Evicted)) {
-                job.state = State::Untried;
+            for job in self.jobs.clone() {
+                match job.state {
+                    State::Tried => self.set_state(job.id, State::Untried),
+                    State::Evicted => self.set_state(job.id, self.queued(&job)),
+                    _ => {}
+                }
             }
             if outcome.evicted.len() == evicted {
                 return outcome;
@@ -106,8 +110,13 @@ impl Cluster {
         }
     }
 
+    /// The state of a job that is submitted, or that comes back from an eviction.
+    pub fn queued(&self, job: &Job) -> State {
+        if self.is_hopeless(job) { State::SetAside { reported: false } } else { State::Untried }
+    }
+
     /// Whether a job could not start even on an empty cluster.
-    pub fn is_hopeless(&self, job: &Job) -> bool {
+    fn is_hopeless(&self, job: &Job) -> bool {
         let mut empty =
             Self { offers: Holdings::new(), accepted: Holdings::new(), ..self.keeping(|_| false) };
         empty.agents.iter_mut().for_each(|agent| agent.active = true);

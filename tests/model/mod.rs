@@ -134,7 +134,6 @@ fn a_shuffled_cycle_leaves_the_model_nothing_to_offer() {
 }
 
 #[test]
-#[ignore = "the engine orders reserved agents by reused ids"]
 fn a_pass_places_the_jobs_of_the_model() {
     Trial {
         name: "jobs",
@@ -148,7 +147,6 @@ fn a_pass_places_the_jobs_of_the_model() {
 }
 
 #[test]
-#[ignore = "the engine orders reserved agents by reused ids"]
 fn offers_and_jobs_share_a_cluster_as_in_the_model() {
     Trial {
         name: "both",
