@@ -36,21 +36,24 @@ pub const OPENING: Mix = &[
 pub const CLUSTER: Mix = &[
     (2, |g, cluster, _| g.add_agent(cluster)),
     (1, |g, cluster, _| Some(Call::RemoveAgent { agent: g.agent(cluster)? })),
-    (2, |g, cluster, _| Some(Call::ActivateAgent { agent: g.agent(cluster)? })),
-    (1, |g, cluster, _| Some(Call::DeactivateAgent { agent: g.agent(cluster)? })),
-    (1, |g, cluster, _| g.reserve(cluster)),
-    (2, |g, cluster, _| g.unreserve(cluster)),
+    (4, |_, cluster, _| {
+        Some(Call::ActivateAgent { agent: cluster.agents.iter().find(|agent| !agent.active)?.name })
+    }),
+    (2, |g, cluster, _| Some(Call::DeactivateAgent { agent: g.agent(cluster)? })),
+    (3, |g, cluster, _| g.reserve(cluster)),
+    (5, |g, cluster, _| g.unreserve(cluster)),
     (2, |g, cluster, _| g.add_framework(cluster)),
     (1, |g, cluster, _| Some(Call::RemoveFramework { framework: g.member(cluster)?.1 })),
     (1, |g, _, _| Some(Call::SetWeight { role: g.role(), weight: g.pick(&[None, Some(0.5), Some(3.0)]) })),
     (3, |g, cluster, _| g.set_quota(cluster)),
     (1, |g, _, _| Some(Call::SetAttributes { role: g.role(), attributes: g.priority() })),
     (1, |g, _, sorters| g.set_sorter(sorters)),
-    (5, |g, cluster, _| {
-        let seconds = g.pick(&[1, 1, 2]);
-        (cluster.now + Time(seconds * 1000) <= LAST_TIME).then_some(Call::Advance { seconds })
-    }),
 ];
+
+pub const CLOCK: Mix = &[(5, |g, cluster, _| {
+    let seconds = g.pick(&[1, 1, 2]);
+    (cluster.now + Time(seconds * 1000) <= LAST_TIME).then_some(Call::Advance { seconds })
+})];
 
 pub const OFFERS: Mix = &[
     (5, |g, cluster, _| g.part_of(&cluster.offers).map(Call::Accept)),
@@ -103,12 +106,12 @@ impl Generator {
             .collect()
     }
 
-    pub fn config(&mut self, agent_order: &str) -> String {
+    pub fn config(&mut self, agent_order: &str, blocked: &[&str]) -> String {
         let minimums = self.pick(&[r#"["cpus:0.01", "mem:32"]"#, r#"["cpus:2;mem:16", "gpus:1"]"#, "[]"]);
         let idle = self.pick(&["hold", "lend", "reclaim", "reclaim"]);
-        let blocked = self.pick(&["wait", "skip", "backfill", "backfill", "backfill"]);
+        let blocked = self.pick(blocked);
         let fit = self.pick(&["pack", "spread", "first"]);
-        let depth = self.pick(&["", "", "", "backfill_depth = 1\n", "backfill_depth = 4\n"]);
+        let depth = self.pick(&["", "", "backfill_depth = 2\n", "backfill_depth = 4\n"]);
         format!(
             "[allocator]\nagent_order = {agent_order:?}\nmin_allocatable = {minimums}\nidle_guarantees = {idle:?}\n\
              [placement]\nblocked = {blocked:?}\nfit = {fit:?}\n{depth}"

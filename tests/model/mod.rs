@@ -27,7 +27,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use calls::Call;
-use generate::{CLUSTER, Generator, JOBS, Mix, OFFERS, OPENING};
+use generate::{CLOCK, CLUSTER, Generator, JOBS, Mix, OFFERS, OPENING};
 use pair::{Failure, Pair};
 use plugins::SORTERS;
 
@@ -38,6 +38,7 @@ struct Trial {
     name: &'static str,
     seeds: Range<u64>,
     agent_order: &'static str,
+    blocked: &'static [&'static str],
     changes: &'static [Mix],
     /// The calls that follow a change, each group with its chance.
     questions: &'static [(f64, &'static [Call])],
@@ -56,7 +57,7 @@ impl Trial {
         for seed in chosen.clone().unwrap_or(self.seeds.clone()) {
             println!("seed {seed}");
             let mut generator = Generator::new(seed);
-            let (config, mut calls) = (generator.config(self.agent_order), Vec::new());
+            let (config, mut calls) = (generator.config(self.agent_order, self.blocked), Vec::new());
             if let Err(failure) = self.play(seed, generator, &config, &mut calls, &mut seen) {
                 let report = shrink::report(&format!("model-{}-{seed}", self.name), &config, calls, failure);
                 panic!("the engine and the model differ at seed {seed}\n{report}");
@@ -94,7 +95,7 @@ impl Trial {
         }
         let habits = generator.habits(self.changes);
         for _ in 0..STEPS {
-            let (_, maker) = habits.choose_weighted(&mut generator.rng, |habit| habit.0).unwrap();
+            let Ok((_, maker)) = habits.choose_weighted(&mut generator.rng, |habit| habit.0) else { break };
             let Some(change) = maker(&mut generator, &pair.cluster, &pair.sorters) else { continue };
             make(&mut pair, change)?;
             for (_, questions) in
@@ -107,41 +108,51 @@ impl Trial {
     }
 }
 
+const OF_OFFERS: Trial = Trial {
+    name: "offers",
+    seeds: 0..32,
+    agent_order: "name",
+    blocked: &["wait", "skip", "backfill"],
+    changes: &[CLOCK, CLUSTER, OFFERS],
+    questions: &[(0.6, &[Call::Allocate])],
+    must_see: &["offers"],
+};
+
+const OF_JOBS: Trial = Trial {
+    name: "jobs",
+    seeds: 200..224,
+    changes: &[CLOCK, CLUSTER, JOBS],
+    questions: &[(0.25, &[Call::Place, Call::Allocations])],
+    must_see: &["started", "evicted", "set_aside", "ended"],
+    ..OF_OFFERS
+};
+
 #[test]
 fn a_cycle_makes_the_offers_of_the_model() {
-    Trial {
-        name: "offers",
-        seeds: 0..32,
-        agent_order: "name",
-        changes: &[CLUSTER, OFFERS],
-        questions: &[(0.5, &[Call::Allocate])],
-        must_see: &["offers"],
-    }
-    .run();
+    OF_OFFERS.run();
 }
 
 #[test]
 fn a_shuffled_cycle_leaves_the_model_nothing_to_offer() {
-    Trial {
-        name: "shuffled",
-        seeds: 100..108,
-        agent_order: "random",
-        changes: &[CLUSTER, OFFERS],
-        questions: &[(0.5, &[Call::Allocate])],
-        must_see: &["offers"],
-    }
-    .run();
+    Trial { name: "shuffled", seeds: 100..108, agent_order: "random", ..OF_OFFERS }.run();
 }
 
 #[test]
 fn a_pass_places_the_jobs_of_the_model() {
+    OF_JOBS.run();
+}
+
+/// Passes are few and the cluster stands still, so that many jobs try to pass each booking.
+#[test]
+fn long_queues_are_backfilled_as_in_the_model() {
     Trial {
-        name: "jobs",
-        seeds: 200..232,
-        agent_order: "name",
-        changes: &[CLUSTER, JOBS],
-        questions: &[(0.25, &[Call::Place, Call::Allocations])],
-        must_see: &["started", "evicted", "set_aside", "ended"],
+        name: "backfill",
+        seeds: 400..432,
+        blocked: &["backfill"],
+        changes: &[CLOCK, JOBS],
+        questions: &[(0.08, &[Call::Place])],
+        must_see: &["started", "evicted"],
+        ..OF_JOBS
     }
     .run();
 }
@@ -151,10 +162,10 @@ fn offers_and_jobs_share_a_cluster_as_in_the_model() {
     Trial {
         name: "both",
         seeds: 300..316,
-        agent_order: "name",
-        changes: &[CLUSTER, OFFERS, JOBS],
+        changes: &[CLOCK, CLUSTER, OFFERS, JOBS],
         questions: &[(0.25, &[Call::Place, Call::Allocations]), (0.1, &[Call::Allocate])],
         must_see: &["offers", "started"],
+        ..OF_JOBS
     }
     .run();
 }
