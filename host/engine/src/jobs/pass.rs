@@ -124,6 +124,8 @@ impl Engine {
             events.push(JobEvent::Evicted { job: self.jobs.table[victim].id, by: self.jobs.table[slot].id });
             pass.evicted.push(victim);
         }
+        // A victim's role may now be owed something.
+        self.widen_lanes();
         self.jobs.booking.replan();
         Ok(parts)
     }
