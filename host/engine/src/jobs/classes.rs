@@ -40,6 +40,8 @@ pub struct Classes {
     /// By agent; empty until the first job, so that offers pay nothing.
     filings: Vec<Filing>,
     stale: Vec<AgentId>,
+    /// How many times an agent has changed, or a class has been built.
+    pub changes: u64,
 }
 
 impl Classes {
@@ -88,6 +90,7 @@ impl Classes {
         let class = self.table.insert(Class { requires: requires.clone(), ..Class::default() });
         self.ids.insert(requires.clone(), class);
         self.unused += 1;
+        self.changes += 1;
         agents.iter().for_each(|(id, agent)| self.enrol(class, id, agent));
         class
     }
@@ -118,6 +121,7 @@ impl Classes {
     /// Notes that an agent has changed. The indices catch up when they are next searched.
     #[inline]
     pub fn note(&mut self, id: AgentId) {
+        self.changes += 1;
         if let Some(filing) = self.filings.get_mut(id.index()).filter(|filing| !filing.stale) {
             filing.stale = true;
             self.stale.push(id);

@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::hash::{Hash, Hasher};
 use std::ops::ControlFlow;
 
 use allocator_api::RoleId;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::forecast::Forecast;
 use crate::Fit;
 use crate::amounts::Amounts;
 use crate::bundle::{Bundle, Item};
@@ -17,6 +19,7 @@ use crate::stock::Stock;
 use crate::table::{AgentId, ClassId};
 
 /// What placement needs to know of a job.
+#[derive(Clone, PartialEq)]
 pub struct Ask {
     /// All its tasks together.
     pub size: Amounts,
@@ -24,6 +27,24 @@ pub struct Ask {
     pub count: u32,
     pub role: RoleId,
     pub class: ClassId,
+}
+
+impl Ask {
+    /// The same tasks in no role, and so with no use of reservations.
+    #[inline]
+    pub fn shape(&self) -> Self {
+        Self { role: RoleId::ROOT, ..self.clone() }
+    }
+}
+
+impl Eq for Ask {}
+
+impl Hash for Ask {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.count, self.class).hash(state);
+        self.task.iter().for_each(|amount| amount.hash(state));
+    }
 }
 
 /// A job's tasks on one agent.
@@ -56,6 +77,8 @@ pub enum View<'a> {
     Free,
     /// What is free and, on these agents, also within what is given.
     Within(&'a HashMap<AgentId, Bundle>),
+    /// What will be free. The caller moves the ledger to that time.
+    Later(&'a Forecast),
     /// The cluster with nothing on it.
     Idle,
 }
@@ -107,17 +130,12 @@ impl Stock {
             if self.has_reservations(ask.role) { self.plan_reserved(ask, view) } else { Parts::new() };
         let reserved = parts.len();
         let mut missing = ask.count - parts.iter().map(|part| part.tasks).sum::<u32>();
-        let (class, spread) = (&self.classes.table[ask.class], self.classes.fit == Fit::Spread);
-        let index = if matches!(view, View::Idle) { &class.whole } else { &class.free };
+        let spread = self.classes.fit == Fit::Spread;
         // Spreading wants an agent for each task; the others stop as soon as all have a place.
         let (wanted, mut room) = (missing, 0);
-        index.search(&ask.task, &mut |agent, has| {
+        self.search(ask, view, |agent, has| {
             let seen = parts[..reserved].binary_search_by_key(&agent, |part| part.agent).is_ok();
-            let tasks = match view {
-                _ if seen || missing == 0 => 0,
-                View::Within(_) => self.seen_in(view, agent).plain.fits(&ask.task, missing),
-                _ => has.fits(&ask.task, missing),
-            };
+            let tasks = if seen || missing == 0 { 0 } else { has.fits(&ask.task, missing) };
             if tasks > 0 {
                 parts.push(Part { agent, tasks, bundle: Bundle::default() });
                 room = wanted.min(room + tasks);
@@ -129,21 +147,49 @@ impl Stock {
             return Err(ask.count - wanted + room);
         }
         if spread {
-            self.spread(&mut parts[reserved..], &ask.task, wanted);
+            self.spread(&mut parts[reserved..], &ask.task, wanted, view);
             parts.retain(|part| part.tasks > 0);
         }
         parts[reserved..].iter_mut().for_each(|part| part.bundle = (&ask.task * part.tasks).into());
         Ok(parts)
     }
 
+    /// Whether [`plan`](Self::plan) would find agents for a job that uses no reservation.
+    pub fn fits(&mut self, ask: &Ask, view: View) -> bool {
+        self.classes.catch_up(&self.agents);
+        let mut missing = ask.count;
+        self.search(ask, view, |_, has| {
+            missing -= has.fits(&ask.task, missing);
+            if missing == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        missing == 0
+    }
+
+    /// Visits in the fit's order, with their unreserved scalars, at least the agents where these hold a task.
+    #[inline]
+    fn search(&self, ask: &Ask, view: View, mut visit: impl FnMut(AgentId, &Amounts) -> ControlFlow<()>) {
+        let class = &self.classes.table[ask.class];
+        let index = if matches!(view, View::Idle) { &class.whole } else { &class.free };
+        let _ = match view {
+            View::Later(forecast) => forecast.search(self, index, &mut visit),
+            _ => index.search(&ask.task, &mut |_, agent, has| match view {
+                View::Within(bounds) if let Some(bound) = bounds.get(&agent) => {
+                    visit(agent, &has.min(&bound.plain))
+                }
+                _ => visit(agent, has),
+            }),
+        };
+    }
+
     /// Deals `count` tasks, each to the emptiest agent. The parts come in with the most that each can take.
-    fn spread(&self, parts: &mut [Part], task: &Amounts, count: u32) {
+    fn spread(&self, parts: &mut [Part], task: &Amounts, count: u32, view: View) {
         if let [only] = parts {
             return only.tasks = count;
         }
         let key = |part: &Part| {
-            let agent = &self.agents[part.agent];
-            Reverse(self.classes.key(agent, &(&agent.free.plain - &(task * part.tasks))))
+            // A booking bounds what an agent gives, but does not make it any fuller.
+            let free = self.seen_in(if let View::Later(_) = view { view } else { View::Free }, part.agent);
+            Reverse(self.classes.key(&self.agents[part.agent], &(&free.plain - &(task * part.tasks))))
         };
         let most: Vec<_> = parts.iter_mut().map(|part| std::mem::take(&mut part.tasks)).collect();
         let mut emptiest: BinaryHeap<_> = parts.iter().map(key).zip(0..).collect();
@@ -190,22 +236,18 @@ impl Stock {
         parts
     }
 
-    /// How many of a job's tasks fit on one agent now.
+    /// How many of a job's tasks would fit on an agent if it had this much free.
     #[inline]
-    pub fn room_on(&self, ask: &Ask, id: AgentId) -> u32 {
-        let agent = &self.agents[id];
-        let open = agent.active && self.classes.has(ask.class, id);
-        if open {
-            (&self.reserved_for(ask.role, &agent.free) + &agent.free.plain).fits(&ask.task, ask.count)
-        } else {
-            0
-        }
+    pub fn room_on(&self, ask: &Ask, id: AgentId, free: &Bundle) -> u32 {
+        let room = (&self.reserved_for(ask.role, free) + &free.plain).fits(&ask.task, ask.count);
+        if room > 0 && self.agents[id].active && self.classes.has(ask.class, id) { room } else { 0 }
     }
 
     fn seen_in(&self, view: View, id: AgentId) -> Cow<'_, Bundle> {
         let agent = &self.agents[id];
         match view {
             View::Idle => Cow::Borrowed(&agent.about.total),
+            View::Later(forecast) => Cow::Owned(forecast.free(self, id)),
             View::Within(bounds) if let Some(bound) = bounds.get(&id) => {
                 Cow::Owned(agent.free.select(agent.free.plain.min(&bound.plain), |item| bound.has(item)))
             }

@@ -3,9 +3,12 @@
 //! Room only shrinks during a pass, so a job that fails a quick test once fails it for the rest of the pass. If no job
 //! passes, the pass is over; if those of one framework do, they go by arrival. Either holds for any sorter.
 
+use allocator_api::RoleId;
+
+use crate::amounts::Amounts;
 use crate::ledger::Owed;
 use crate::table::MemberId;
-use crate::{Engine, IdleGuarantees};
+use crate::{Engine, IdleGuarantees, lanes};
 
 pub enum Hope {
     None,
@@ -16,7 +19,9 @@ pub enum Hope {
 
 #[derive(Default)]
 pub struct Hopefuls {
-    enabled: bool,
+    /// Whether to look at the shapes of the waiting jobs, and whether at the jobs themselves.
+    by_shape: bool,
+    by_job: bool,
     /// How many of the members with a queue have been looked at.
     seen: usize,
     /// Up to two of them, each with how many jobs at the back of its queue are not ruled out.
@@ -29,13 +34,21 @@ impl Engine {
         let evicts =
             self.settings.idle_guarantees == IdleGuarantees::Reclaim && self.stock.ledger.has_quota();
         let capped = self.settings.backfill_depth.is_some_and(|depth| self.jobs.waiting > depth);
-        Hopefuls { enabled: !evicts && !capped, ..Hopefuls::default() }
+        // Each walk takes a seed, and a sorter's luck should not hang on how many shapes there are.
+        let draws = self.role_sorter.needs.seed || self.framework_sorters.needs.seed;
+        let other_room =
+            !self.stock.reserved_on.is_empty() || (evicts && self.role_order.any(lanes::OWED_JOBS));
+        let by_shape = !draws && !other_room && self.jobs.shapes.are_few_for(self.jobs.waiting);
+        Hopefuls { by_shape, by_job: !evicts && !capped, ..Hopefuls::default() }
     }
 
     /// Looks at each job once in a pass. Only if `may_skip` does it pass over hopeless jobs and answer `Only`.
     #[inline]
     pub(super) fn hope(&mut self, hopefuls: &mut Hopefuls, may_skip: bool) -> Hope {
-        if !hopefuls.enabled {
+        if hopefuls.by_shape && !self.any_has_room() {
+            return Hope::None;
+        }
+        if !hopefuls.by_job {
             return Hope::Several;
         }
         let Some((member, left)) = self.renew(hopefuls, 0) else { return Hope::None };
@@ -70,17 +83,49 @@ impl Engine {
         if self.stock.has_reservations(role) {
             return left;
         }
-        let mut room = self.stock.ledger.free.clone();
-        if self.stock.ledger.has_quota() {
-            self.stock.ledger.allowance(role, Owed::Lent).cut(&mut room);
-        }
+        let room = self.most_for(role, Owed::Lent);
         while left > 0 {
-            let slot = self.members[member].queue.jobs[len - left];
-            if room.contains(&self.jobs.table[slot].ask.size) && self.may_pass_booking(slot) {
+            let job = self.members[member].queue.jobs[len - left];
+            if room.contains(&self.jobs.shapes[job.shape].ask.size) && self.may_pass_booking(job) {
                 break;
             }
             left -= 1;
         }
         left
+    }
+
+    /// How many of a member's next `most` untried jobs are sure to fail, up to the first that is not.
+    #[inline]
+    pub(super) fn count_hopeless(&mut self, member: MemberId, most: usize) -> usize {
+        let (role, queue) = (self.members[member].role, &self.members[member].queue);
+        let (first, most) = (queue.tried, most.min(queue.untried()));
+        if most == 0 || self.stock.has_reservations(role) {
+            return 0;
+        }
+        let room = self.most_for(role, self.owed());
+        let reclaims = self.settings.idle_guarantees == IdleGuarantees::Reclaim
+            && !self.stock.ledger.allowance(role, Owed::Lent).claim.is_zero();
+        let is_hopeless = |&place: &usize| {
+            let job = self.members[member].queue.jobs[place];
+            let size = &self.jobs.shapes[job.shape].ask.size;
+            let may_evict = reclaims && self.stock.ledger.within_guarantee(role, size);
+            !(may_evict || (room.contains(size) && self.has_room(job.shape, job.estimate)))
+        };
+        (first..first + most).take_while(is_hopeless).count()
+    }
+
+    /// The most that is free and that quota lets a role take.
+    #[inline]
+    fn most_for(&self, role: RoleId, owed: Owed) -> Amounts {
+        let ledger = &self.stock.ledger;
+        let mut most = ledger.free.clone();
+        if ledger.has_quota() {
+            let allowance = ledger.allowance(role, owed);
+            if owed == Owed::Held {
+                most = most.min(&(&allowance.claim + &ledger.spare()));
+            }
+            allowance.cut(&mut most);
+        }
+        most
     }
 }

@@ -65,22 +65,26 @@ impl Index {
 
     /// Visits, in order, the agents that have room for `task`.
     #[inline]
-    pub fn search(&self, task: &Amounts, visit: &mut impl FnMut(AgentId, &Amounts) -> ControlFlow<()>) {
-        let _ = search(&self.root, task, visit);
+    pub fn search(
+        &self,
+        task: &Amounts,
+        visit: &mut impl FnMut(&Key, AgentId, &Amounts) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        search(&self.root, task, visit)
     }
 }
 
 fn search(
     link: &Link,
     task: &Amounts,
-    visit: &mut impl FnMut(AgentId, &Amounts) -> ControlFlow<()>,
+    visit: &mut impl FnMut(&Key, AgentId, &Amounts) -> ControlFlow<()>,
 ) -> ControlFlow<()> {
     let Some(entry) = link.as_ref().filter(|entry| entry.most.contains(task)) else {
         return ControlFlow::Continue(());
     };
     search(&entry.children[0], task, visit)?;
     if entry.has.contains(task) {
-        visit(entry.agent, &entry.has)?;
+        visit(&entry.key, entry.agent, &entry.has)?;
     }
     search(&entry.children[1], task, visit)
 }

@@ -3,13 +3,16 @@
 mod backfill;
 mod classes;
 mod fit;
+mod forecast;
 mod hopefuls;
 mod index;
+mod lookup;
 mod pass;
 mod queue;
 mod reasons;
 mod reclaim;
 mod restore;
+mod shapes;
 mod trial;
 mod vetting;
 mod wants;
@@ -31,9 +34,12 @@ use crate::{Engine, Error, IdleGuarantees, Result};
 use backfill::Booking;
 pub use classes::Classes;
 use fit::{Ask, Part, Parts};
+use forecast::Forecasts;
+use lookup::Lookup;
 use pass::Pass;
 pub use queue::Queue;
 pub use restore::Placed;
+use shapes::Shapes;
 use vetting::Doubt;
 pub use why::{Cause, Ranked, Standing, Why};
 
@@ -114,10 +120,12 @@ impl Record {
 pub struct Jobs {
     table: Table<JobSlot, Record>,
     slots: HashMap<JobId, JobSlot>,
+    lookup: Option<Lookup>,
     arrivals: u64,
     /// What all live jobs ask for.
     asked: Amounts,
     waiting: usize,
+    shapes: Shapes,
     /// The members that have waiting jobs.
     queues: Vec<MemberId>,
     /// The running jobs, by estimated end.
@@ -131,6 +139,7 @@ pub struct Jobs {
     /// The first job that lacked room in the last pass, if the pass had to find out.
     blocker: Option<JobId>,
     booking: Booking,
+    forecasts: Forecasts,
     pass: Pass,
     /// Whether a sorter reads demand.
     tell_demand: bool,
@@ -218,7 +227,6 @@ impl Engine {
 
         self.jobs.asked += &size;
         self.jobs.arrivals += 1;
-        self.members[member].queue.live += 1;
         let class = self.stock.classes.acquire(&job.requires, &self.stock.agents);
         let (ask, arrival) = (Ask { size, task, count, role, class }, self.jobs.arrivals);
         let (estimate, attributes) = (job.estimate, job.attributes.clone());
@@ -226,6 +234,9 @@ impl Engine {
             Record { ask, estimate, arrival, id, member, submitted, attributes, state: State::Waiting };
         let slot = self.jobs.table.insert(record);
         self.jobs.slots.insert(id, slot);
+        if let Some(lookup) = &mut self.jobs.lookup {
+            lookup.by_member.insert((member, slot));
+        }
         Ok(slot)
     }
 
@@ -244,7 +255,9 @@ impl Engine {
         let job = self.jobs.table.remove(slot);
         self.jobs.slots.remove(&job.id);
         self.jobs.asked -= &job.ask.size;
-        self.members[job.member].queue.live -= 1;
+        if let Some(lookup) = &mut self.jobs.lookup {
+            lookup.by_member.remove(&(job.member, slot));
+        }
         self.stock.classes.release(job.ask.class);
         job.id
     }
@@ -258,7 +271,11 @@ impl Engine {
         }
         self.jobs.ends.insert((end, slot));
         parts.iter().for_each(|part| self.stock.take(part.agent, &part.bundle));
+        if let Some(lookup) = &mut self.jobs.lookup {
+            lookup.by_agent.extend(parts.iter().map(|part| (part.agent, slot)));
+        }
         let job = &mut self.jobs.table[slot];
+        self.jobs.forecasts.follow(&self.stock, job.ask.role, &parts, end, true);
         let (member, size, plain) = (job.member, job.ask.size.clone(), fit::unreserved(&parts));
         job.state = State::Running(Box::new(Run { parts, end, grant }));
         self.account(member, &size, &plain, Use::Allocated, Some(grant));
@@ -273,27 +290,12 @@ impl Engine {
         self.jobs.evictable.remove(&(run.grant, slot));
         self.jobs.ends.remove(&(run.end, slot));
         run.parts.iter().for_each(|part| self.free(part.agent, &part.bundle));
+        if let Some(lookup) = &mut self.jobs.lookup {
+            run.parts.iter().for_each(|part| _ = lookup.by_agent.remove(&(part.agent, slot)));
+        }
+        self.jobs.forecasts.follow(&self.stock, role, &run.parts, run.end, false);
         self.account(member, &size, &-&fit::unreserved(&run.parts), Use::Allocated, None);
         self.post(role, &size, None);
         self.widen(role);
-    }
-
-    pub(crate) fn finish_jobs_of(&mut self, member: MemberId) -> Vec<JobId> {
-        let jobs = self.jobs.table.iter().filter(|(_, job)| job.member == member);
-        self.remove_jobs(jobs.map(|(slot, _)| slot).take(self.members[member].queue.live).collect())
-    }
-
-    pub(crate) fn finish_jobs_on(&mut self, agent: AgentId) -> Vec<JobId> {
-        let running = self.jobs.ends.iter().map(|&(_, slot)| slot);
-        self.remove_jobs(
-            running
-                .filter(|&slot| self.jobs.table[slot].parts().iter().any(|part| part.agent == agent))
-                .collect(),
-        )
-    }
-
-    fn remove_jobs(&mut self, mut slots: Vec<JobSlot>) -> Vec<JobId> {
-        slots.sort_by_key(|&slot| self.jobs.table[slot].arrival);
-        slots.into_iter().map(|slot| self.remove_job(slot)).collect()
     }
 }

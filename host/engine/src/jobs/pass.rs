@@ -46,31 +46,27 @@ impl Engine {
     fn begin_pass(&mut self, pass: &mut Pass) {
         self.widen_lanes();
         self.jobs.blocker = None;
+        self.jobs.shapes.forget_prospects();
         pass.guaranteed_only = self.owed() == Owed::Lent && self.role_order.any(lanes::OWED_JOBS);
         (pass.tried_since_block, pass.walking, pass.hopefuls) = (None, false, self.hopefuls());
     }
 
     fn run_pass(&mut self, pass: &mut Pass, events: &mut Vec<JobEvent>) {
         while let Some((member, slot)) = self.next_job(pass) {
-            let outcome = self.try_job(slot, pass, events);
-            pass.tried_since_block = pass.tried_since_block.map(|tried| tried + 1);
             if pass.tried[pass.published..].last() != Some(&member) {
                 pass.tried.push(member);
             }
-            match outcome {
+            if let hopeless @ 1.. = self.count_hopeless(member, self.turn(pass)) {
+                self.pass_over(member, hopeless, pass);
+                continue;
+            }
+            match self.try_job(slot, pass, events) {
                 Ok(parts) => {
-                    if pass.walking && pass.member == Some(member) {
-                        self.role_order
-                            .second_guess(&mut self.context, self.roles[self.members[member].role].leaf);
-                    }
-                    self.take_from_queue(member, self.members[member].queue.tried);
-                    self.start(slot, parts, self.now());
+                    self.start_oldest(member, slot, parts, pass);
                     events.push(JobEvent::Started(self.jobs.table[slot].id));
-                    pass.walking = false;
                 }
                 Err(obstacle) => {
-                    self.members[member].queue.tried += 1;
-                    pass.walking &= self.jobs.order_is_steady;
+                    self.pass_over(member, 1, pass);
                     if !matches!(obstacle, Obstacle::Limit(_)) && pass.tried_since_block.is_none() {
                         self.jobs.blocker = Some(self.jobs.table[slot].id);
                         match self.settings.blocked {
@@ -79,10 +75,43 @@ impl Engine {
                             Blocked::Backfill => self.jobs.booking.job = Some(slot),
                         }
                         pass.tried_since_block = Some(0);
+                        self.jobs.shapes.forget_prospects();
                     }
                 }
             }
         }
+    }
+
+    /// How many of a framework's jobs may fail in a row with no need to know why, or to ask the sorters again.
+    #[inline]
+    fn turn(&self, pass: &Pass) -> usize {
+        let keeps_turn = !pass.guaranteed_only && (self.jobs.order_is_steady || self.jobs.queues.len() == 1);
+        match pass.tried_since_block {
+            None => 0,
+            Some(tried) if keeps_turn => self.settings.backfill_depth.map_or(usize::MAX, |most| most - tried),
+            Some(_) => 1,
+        }
+    }
+
+    /// Counts a member's next few jobs as tried in vain.
+    #[inline]
+    fn pass_over(&mut self, member: MemberId, jobs: usize, pass: &mut Pass) {
+        self.members[member].queue.tried += jobs;
+        pass.tried_since_block = pass.tried_since_block.map(|tried| tried + jobs);
+        pass.walking &= self.jobs.order_is_steady;
+    }
+
+    /// Starts a member's oldest untried job.
+    #[inline]
+    fn start_oldest(&mut self, member: MemberId, slot: JobSlot, parts: Parts, pass: &mut Pass) {
+        if pass.walking && pass.member == Some(member) {
+            self.role_order.second_guess(&mut self.context, self.roles[self.members[member].role].leaf);
+        }
+        self.take_from_queue(member, self.members[member].queue.tried);
+        self.start(slot, parts, self.now());
+        self.jobs.shapes.forget_prospects();
+        pass.tried_since_block = pass.tried_since_block.map(|tried| tried + 1);
+        pass.walking = false;
     }
 
     /// Says whether any job was evicted.

@@ -2,19 +2,29 @@
 
 use std::collections::VecDeque;
 
+use allocator_api::Time;
+
+use super::Record;
+use super::shapes::ShapeId;
 use crate::Engine;
 use crate::amounts::Amounts;
 use crate::ranking::Oldest;
 use crate::table::{JobSlot, MemberId};
 
+/// Enough of a job for a pass to rule it out without reading its record.
+#[derive(Clone, Copy)]
+pub(super) struct Waiting {
+    pub slot: JobSlot,
+    pub shape: ShapeId,
+    pub estimate: Time,
+}
+
 #[derive(Default)]
 pub struct Queue {
     /// By arrival.
-    pub(super) jobs: VecDeque<JobSlot>,
+    pub(super) jobs: VecDeque<Waiting>,
     /// How many at the front this pass has tried; 0 between passes.
     pub(super) tried: usize,
-    /// How many of the member's jobs wait, run or are set aside.
-    pub(super) live: usize,
     /// Its place in the list of members that have a queue.
     listed: Option<usize>,
     /// The arrival under which its role lists it as having untried jobs.
@@ -24,7 +34,11 @@ pub struct Queue {
 impl Queue {
     #[inline]
     pub fn oldest_untried(&self) -> Option<JobSlot> {
-        self.jobs.get(self.tried).copied()
+        self.jobs.get(self.tried).map(|job| job.slot)
+    }
+
+    pub(super) fn slots(&self) -> impl Iterator<Item = JobSlot> {
+        self.jobs.iter().map(|job| job.slot)
     }
 
     #[inline]
@@ -37,13 +51,14 @@ impl Engine {
     /// Only between passes.
     #[inline]
     pub(super) fn enqueue(&mut self, slot: JobSlot) {
-        let (table, member) = (&self.jobs.table, self.jobs.table[slot].member);
-        let queue = &mut self.members[member].queue;
-        match queue.jobs.back().is_none_or(|&last| table[last].arrival < table[slot].arrival) {
-            true => queue.jobs.push_back(slot),
-            false => queue
-                .jobs
-                .insert(queue.jobs.partition_point(|&job| table[job].arrival < table[slot].arrival), slot),
+        let table = &self.jobs.table;
+        let Record { ref ask, member, estimate, arrival, .. } = table[slot];
+        let job = Waiting { slot, shape: self.jobs.shapes.acquire(ask, estimate), estimate };
+        let (queue, is_older) =
+            (&mut self.members[member].queue, |job: &Waiting| table[job.slot].arrival < arrival);
+        match arrival == self.jobs.arrivals {
+            true => queue.jobs.push_back(job),
+            false => queue.jobs.insert(queue.jobs.partition_point(is_older), job),
         }
         if queue.listed.is_none() {
             queue.listed = Some(self.jobs.queues.len());
@@ -57,15 +72,18 @@ impl Engine {
     /// Only between passes.
     pub(super) fn dequeue(&mut self, slot: JobSlot) {
         let (table, member) = (&self.jobs.table, self.jobs.table[slot].member);
-        let place =
-            self.members[member].queue.jobs.partition_point(|&job| table[job].arrival < table[slot].arrival);
+        let place = self.members[member]
+            .queue
+            .jobs
+            .partition_point(|job| table[job.slot].arrival < table[slot].arrival);
         self.take_from_queue(member, place);
         self.rewind(member);
     }
 
     #[inline]
     pub(super) fn take_from_queue(&mut self, member: MemberId, place: usize) {
-        if let Some(slot) = self.members[member].queue.jobs.remove(place) {
+        if let Some(Waiting { slot, shape, .. }) = self.members[member].queue.jobs.remove(place) {
+            self.jobs.shapes.release(shape);
             self.jobs.waiting -= 1;
             self.add_demand(member, &-&self.jobs.table[slot].ask.size);
         }
@@ -129,7 +147,7 @@ impl Engine {
             return;
         }
         for member in self.jobs.queues.clone() {
-            let sizes = self.members[member].queue.jobs.iter().map(|&slot| &self.jobs.table[slot].ask.size);
+            let sizes = self.members[member].queue.slots().map(|slot| &self.jobs.table[slot].ask.size);
             self.add_demand(member, &sizes.fold(Amounts::default(), |sum, size| &sum + size));
             self.publish(member);
         }

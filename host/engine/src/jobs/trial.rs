@@ -4,7 +4,7 @@ use super::Record;
 use super::fit::{Ask, Parts, View, unreserved};
 use crate::ledger::Owed;
 use crate::stock::Stock;
-use crate::table::{JobSlot, Table};
+use crate::table::{AgentId, JobSlot, Table};
 
 /// Takes jobs out of the stock, and puts them back when dropped.
 pub struct Trial<'a> {
@@ -25,9 +25,9 @@ impl<'a> Trial<'a> {
     pub fn remove(&mut self, slot: JobSlot) {
         let job = &self.jobs[slot];
         for part in job.parts() {
-            let before = self.stock.room_on(self.ask, part.agent);
+            let before = self.room_on(part.agent);
             self.stock.put_back(part.agent, &part.bundle);
-            self.room += u64::from(self.stock.room_on(self.ask, part.agent) - before);
+            self.room += u64::from(self.room_on(part.agent) - before);
         }
         self.charge(slot, -1);
         self.gone.push(slot);
@@ -45,6 +45,10 @@ impl<'a> Trial<'a> {
         (self.room >= self.ask.count.into())
             .then(|| self.stock.attempt(self.ask, View::Free, owed).ok())
             .flatten()
+    }
+
+    fn room_on(&self, agent: AgentId) -> u32 {
+        self.stock.room_on(self.ask, agent, &self.stock.agents[agent].free)
     }
 
     fn charge(&mut self, slot: JobSlot, sign: i64) {

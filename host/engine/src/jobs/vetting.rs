@@ -23,6 +23,7 @@ impl Jobs {
     /// The cluster or a quota has changed.
     pub fn vet_all(&mut self) {
         self.doubt = Doubt::All;
+        self.forecasts.clear();
     }
 }
 
@@ -59,8 +60,8 @@ impl Engine {
     fn vet_again(&mut self) {
         let all = std::mem::take(&mut self.jobs.doubt) == Doubt::All;
         let queues =
-            self.jobs.queues.iter().filter(|_| all).flat_map(|&member| &self.members[member].queue.jobs);
-        let slots: Vec<_> = self.jobs.set_aside.values().chain(queues).copied().collect();
+            self.jobs.queues.iter().filter(|_| all).flat_map(|&member| self.members[member].queue.slots());
+        let slots: Vec<_> = self.jobs.set_aside.values().copied().chain(queues).collect();
         for slot in slots {
             let hopeless = self.lasting_obstacle(slot).is_some();
             let job = &mut self.jobs.table[slot];

@@ -13,7 +13,7 @@ impl Engine {
         let mut sums = vec![(Amounts::default(), 0); places];
         for (_, member) in self.members.iter() {
             let (waiting, takers) = &mut sums[member.role.index()];
-            member.queue.jobs.iter().for_each(|&slot| *waiting += &self.jobs.table[slot].ask.size);
+            member.queue.slots().for_each(|slot| *waiting += &self.jobs.table[slot].ask.size);
             *takers += usize::from(!member.suppressed);
         }
         for id in roles.into_iter().skip(1).rev() {

@@ -124,7 +124,8 @@ impl Engine {
         let slot = self.job_slot(id)?;
         let job = &self.jobs.table[slot];
         let (role, queue) = (job.ask.role, &self.members[job.member].queue);
-        let jobs_ahead = queue.jobs.partition_point(|&other| self.jobs.table[other].arrival < job.arrival);
+        let jobs_ahead =
+            queue.jobs.partition_point(|other| self.jobs.table[other.slot].arrival < job.arrival);
         let (roles_ahead, rivals, own) = self.rank(role);
         let fits = self.attempt_now(slot).is_ok();
         self.jobs.booking.job = Some(slot).filter(|_| !fits);
