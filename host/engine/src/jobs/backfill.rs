@@ -7,7 +7,6 @@ use foldhash::HashMap;
 
 use super::fit::{Obstacle, Parts, View, check_quota, unreserved};
 use super::forecast::Forecast;
-use super::queue::Waiting;
 use crate::Engine;
 use crate::amounts::Amounts;
 use crate::bundle::Bundle;
@@ -133,18 +132,16 @@ impl Engine {
         booking.refunds.extend(forecast.refunds.iter().map(|(&role, sum)| (role, sum.clone())));
     }
 
+    /// The longest estimate with which a job that started now would end by the booked time. It is never unbounded.
+    #[inline]
+    pub(super) fn time_to_booking(&mut self) -> Option<Time> {
+        Some(self.booked_time()?.min(Time::NEVER - Time(1)) - self.now())
+    }
+
     /// Whether a job that started now would still run at the booked time. One with no estimate always would.
     #[inline]
     pub(super) fn outlasts_booking(&mut self, estimate: Time) -> bool {
-        let end = self.now() + estimate;
-        self.booked_time().is_some_and(|time| end > time || end == Time::NEVER)
-    }
-
-    /// A quick test that only a job that would delay the booked one fails. It must use no reservation.
-    #[inline]
-    pub(super) fn may_pass_booking(&mut self, job: Waiting) -> bool {
-        !self.outlasts_booking(job.estimate)
-            || self.jobs.booking.left_in_all.contains(&self.jobs.shapes[job.shape].ask.size)
+        self.time_to_booking().is_some_and(|longest| estimate > longest)
     }
 
     /// Takes a job that fits on `parts` now, and returns where it may go without delaying the booked one.

@@ -3,8 +3,9 @@
 //! Room only shrinks during a pass, so a job that fails a quick test once fails it for the rest of the pass. If no job
 //! passes, the pass is over; if those of one framework do, they go by arrival. Either holds for any sorter.
 
-use allocator_api::RoleId;
+use allocator_api::{RoleId, Time};
 
+use super::queue::Waiting;
 use crate::amounts::Amounts;
 use crate::ledger::Owed;
 use crate::table::MemberId;
@@ -79,19 +80,24 @@ impl Engine {
     #[inline]
     fn rule_out(&mut self, member: MemberId, left: usize) -> usize {
         let (role, queue) = (self.members[member].role, &self.members[member].queue);
-        let (len, mut left) = (queue.jobs.len(), left.min(queue.untried()));
+        let left = left.min(queue.untried());
         if self.stock.has_reservations(role) {
             return left;
         }
         let room = self.most_for(role, Owed::Lent);
-        while left > 0 {
-            let job = self.members[member].queue.jobs[len - left];
-            if room.contains(&self.jobs.shapes[job.shape].ask.size) && self.may_pass_booking(job) {
-                break;
-            }
-            left -= 1;
-        }
-        left
+        let left = self.left_from(member, left, |_| &room);
+        // Only now is the booking worth working out.
+        let Some(longest) = (left > 0).then(|| self.time_to_booking()).flatten() else { return left };
+        let beside = room.min(&self.jobs.booking.left_in_all);
+        self.left_from(member, left, |estimate| if estimate > longest { &beside } else { &room })
+    }
+
+    /// The same, from the first job that is no larger than the `room` for its estimate.
+    #[inline]
+    fn left_from<'a>(&self, member: MemberId, left: usize, room: impl Fn(Time) -> &'a Amounts) -> usize {
+        let jobs = &self.members[member].queue.jobs;
+        let fits = |job: &Waiting| room(job.estimate).contains(&self.jobs.shapes[job.shape].ask.size);
+        jobs.range(jobs.len() - left..).position(fits).map_or(0, |place| left - place)
     }
 
     /// How many of a member's next `most` untried jobs are sure to fail, up to the first that is not.
