@@ -11,9 +11,17 @@ use crate::Decimal;
 const MAX_SECONDS: f64 = 1e11;
 
 /// A finite number, written plainly.
+#[inline]
 pub fn plain(text: &str) -> Result<f64, String> {
-    let number = text.parse().ok().filter(|number: &f64| number.is_finite());
+    let number = whole(text).or_else(|| text.parse().ok().filter(|number: &f64| number.is_finite()));
     number.ok_or_else(|| format!("{text:?} is not a number"))
+}
+
+/// Most of a log's numbers are small integers, which are read several times faster as such. `-0` keeps its sign.
+#[inline]
+fn whole(text: &str) -> Option<f64> {
+    let number = f64::from(text.parse::<i32>().ok()?);
+    Some(if text.starts_with('-') { -number.abs() } else { number })
 }
 
 /// An instant or a span.

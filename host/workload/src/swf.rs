@@ -61,7 +61,8 @@ pub fn read(mut input: Input, source: &Source) -> Result<Workload, Problem> {
     let mut builder = Builder::new(vec!["cpus".into(), "mem".into()]);
     let (mut processors, mut nodes, mut role) = (None, None, String::new());
     while let Some((line, bytes)) = input.next_line()? {
-        let text = String::from_utf8_lossy(bytes);
+        // The strict check is much faster, and nearly every line passes it.
+        let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
         if let Some(comment) = text.trim_start().strip_prefix(';') {
             processors = processors.or_else(|| stated(comment, "MaxProcs"));
             nodes = nodes.or_else(|| stated(comment, "MaxNodes"));
