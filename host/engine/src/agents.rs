@@ -26,6 +26,7 @@ impl Engine {
             let id = engine.stock.agents.insert(Agent { free, active: true, holdings, about });
             engine.agents_added += 1;
             engine.stocked = engine.stocked.max(&scalars);
+            engine.largest = engine.largest.max(&scalars);
             engine.grow_cluster(&scalars);
             engine.track_total(id);
             engine.free(id, &total);

@@ -64,14 +64,33 @@ impl Engine {
         lanes
     }
 
-    /// Notes that `role` consumes less, or has other terms, so that it and its relatives may be able to take more.
-    #[inline]
+    /// Notes that `role` has other terms or reservations, so that it and its relatives may be able to take more.
     pub(crate) fn widen(&mut self, role: RoleId) {
         if let Some(governor) = self.stock.ledger.governor(role) {
-            if !std::mem::replace(&mut self.roles[governor].narrowed, true) {
-                self.narrowed.push(governor);
-            }
+            self.widen_under(governor);
             self.agenda.visit_all();
+        }
+    }
+
+    /// Notes that `role` consumes `freed` less. Quota that held nobody back has nobody to let go.
+    #[inline]
+    pub(crate) fn relieve(&mut self, mut role: RoleId, freed: &Amounts) {
+        while self.stock.ledger.has_quota() && role != RoleId::ROOT {
+            let account = self.stock.ledger.account(role);
+            let was_tight = account.was_tight(freed, &self.largest);
+            if was_tight || account.is_newly_owed(freed) {
+                self.widen_under(role);
+            }
+            if was_tight {
+                self.agenda.visit_all();
+            }
+            role = self.roles[role].parent;
+        }
+    }
+
+    fn widen_under(&mut self, role: RoleId) {
+        if !std::mem::replace(&mut self.roles[role].narrowed, true) {
+            self.narrowed.push(role);
         }
     }
 
@@ -89,13 +108,18 @@ impl Engine {
     /// Must run before any walk.
     #[inline]
     pub(crate) fn widen_lanes(&mut self) {
-        while let Some(id) = self.narrowed.pop() {
+        // A role stays marked until the end, so that nested subtrees are visited once.
+        let mut next = 0;
+        while let Some(&id) = self.narrowed.get(next) {
+            next += 1;
             // It may have gone since.
+            let Some(role) = self.roles.get(id) else { continue };
+            self.narrowed.extend(role.children.iter().filter(|&&child| !self.roles[child].narrowed));
+            self.refresh_lanes(id);
+        }
+        while let Some(id) = self.narrowed.pop() {
             if self.roles.get(id).is_some() {
-                let role = &mut self.roles[id];
-                role.narrowed = false;
-                self.narrowed.extend(&role.children);
-                self.refresh_lanes(id);
+                self.roles[id].narrowed = false;
             }
         }
     }

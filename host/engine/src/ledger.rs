@@ -26,6 +26,24 @@ pub struct Account {
     pub owed_below: Amounts,
 }
 
+impl Account {
+    /// Whether, before `freed` was given back, a limit may have left a role here or below less than `wanted`.
+    #[inline]
+    pub fn was_tight(&self, freed: &Amounts, wanted: &Amounts) -> bool {
+        self.terms.iter().flat_map(|terms| &terms.limits).any(|&(resource, limit)| {
+            let (freed, taken) = (freed.get(resource), self.consumed.get(resource));
+            freed > 0 && limit - taken - self.owed_below.get(resource) - freed < wanted.get(resource)
+        })
+    }
+
+    /// Whether it may be owed some resource, beyond what its children are, only since `freed` was given back.
+    #[inline]
+    pub fn is_newly_owed(&self, freed: &Amounts) -> bool {
+        let own = |resource| self.owed.get(resource) - self.owed_below.get(resource);
+        self.terms.is_some() && freed.iter().any(|(resource, freed)| (1..=freed).contains(&own(resource)))
+    }
+}
+
 /// How much more one limit lets a role take.
 #[derive(Clone, Copy, Debug)]
 pub struct Cap {

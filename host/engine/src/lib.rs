@@ -84,6 +84,8 @@ pub struct Engine {
     total: Amounts,
     /// Above 0 for each resource that an agent has ever had.
     stocked: Amounts,
+    /// No offer, and no entry of `min_allocatable`, has more than this.
+    largest: Amounts,
 
     roles: Table<RoleId, Role>,
     role_ids: HashMap<Name, RoleId>,
@@ -130,6 +132,7 @@ impl Engine {
             last_added: Bundle::default(),
             total: Amounts::default(),
             stocked: Amounts::default(),
+            largest: Amounts::default(),
             roles: Table::default(),
             role_ids: HashMap::default(),
             touched: Vec::new(),
@@ -197,6 +200,7 @@ impl Engine {
         entries.resize_with(entries.len().max(1), Default::default);
         self.minimums =
             entries.iter().map(|entry| self.amounts("min_allocatable", entry)).collect::<Result<_>>()?;
+        self.largest = self.minimums.iter().fold(Amounts::default(), |most, minimum| most.max(minimum));
         Ok(())
     }
 }

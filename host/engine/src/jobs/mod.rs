@@ -294,8 +294,9 @@ impl Engine {
             run.parts.iter().for_each(|part| _ = lookup.by_agent.remove(&(part.agent, slot)));
         }
         self.jobs.forecasts.follow(&self.stock, role, &run.parts, run.end, false);
-        self.account(member, &size, &-&fit::unreserved(&run.parts), Use::Allocated, None);
+        let plain = fit::unreserved(&run.parts);
+        self.account(member, &size, &-&plain, Use::Allocated, None);
         self.post(role, &size, None);
-        self.widen(role);
+        self.relieve(role, &plain);
     }
 }

@@ -81,9 +81,10 @@ impl Agenda {
         self.list().get(place).copied()
     }
 
-    pub fn end(&mut self, stock: &Stock) {
+    /// Forgets the agents that are not `worth` a visit until something is freed on them.
+    pub fn end(&mut self, worth: impl Fn(AgentId) -> bool) {
         for place in (0..if self.everything { self.ordered } else { 0 }).rev() {
-            if stock.agents.get(self.stocked[place]).is_none_or(|agent| agent.free.is_empty()) {
+            if !worth(self.stocked[place]) {
                 self.listed[self.stocked.swap_remove(place).index()].stocked = false;
             }
         }

@@ -65,7 +65,8 @@ impl Engine {
     }
 
     fn end_cycle(&mut self) {
-        self.agenda.end(&self.stock);
+        let (stock, minimums) = (&self.stock, &self.minimums);
+        self.agenda.end(|id| stock.has_to_offer(id) && reaches(minimums, &stock.agents[id].free));
         self.role_order.flush(&mut self.context);
         self.settle();
     }
@@ -152,12 +153,7 @@ impl Engine {
         };
         allowance.cut(&mut scalars);
         let candidate = free.select(scalars, |item| ledger.is_under(role, item.owner));
-        (!candidate.is_empty() && self.is_allocatable(&candidate.scalars())).then_some(candidate)
-    }
-
-    #[inline]
-    fn is_allocatable(&self, scalars: &Amounts) -> bool {
-        self.minimums.iter().any(|minimum| scalars.contains(minimum))
+        (!candidate.is_empty() && reaches(&self.minimums, &candidate)).then_some(candidate)
     }
 
     /// The first framework of `role` that has not filtered `candidate`.
@@ -215,4 +211,10 @@ impl Engine {
         self.cycle.unposted.clear();
         self.cycle.passed.clear();
     }
+}
+
+#[inline]
+fn reaches(minimums: &[Amounts], bundle: &Bundle) -> bool {
+    let scalars = bundle.scalars();
+    minimums.iter().any(|minimum| scalars.contains(minimum))
 }

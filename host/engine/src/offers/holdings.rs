@@ -194,6 +194,6 @@ impl Engine {
     pub(super) fn free_part(&mut self, id: HoldingId, part: &Bundle, held: Use) {
         self.remove_part(id, part, held);
         self.free(self.holdings[id].agent, part);
-        self.widen(self.members[self.holdings[id].member].role);
+        self.relieve(self.members[self.holdings[id].member].role, &part.plain);
     }
 }

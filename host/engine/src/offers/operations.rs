@@ -70,6 +70,7 @@ impl Engine {
             engine.add_part(id, &left, Use::Offered);
             if let Some(total) = total {
                 engine.convert_total(agent, total);
+                engine.widen(role);
                 let foreign =
                     left.select(Default::default(), |item| !engine.stock.ledger.is_under(role, item.owner));
                 engine.free_part(id, &foreign, Use::Offered);
