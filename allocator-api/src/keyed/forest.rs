@@ -219,10 +219,15 @@ impl<K: PartialOrd + Copy> Forest<K> {
             }
         }
         for Heap { entries, .. } in &mut family.heaps {
-            for place in (0..entries.len()).rev() {
-                let old = entries[place];
-                let entry = Entry { key: key(old.node), rank: self.seats[old.node.index()].rank, ..old };
-                settle(entries, &mut self.seats, place, place, entry);
+            for entry in entries.iter_mut() {
+                (entry.key, entry.rank) = (key(entry.node), self.seats[entry.node.index()].rank);
+            }
+            // Time and totals move all keys alike, so few entries are out of place.
+            for place in (0..entries.len() / 2).rev() {
+                let entry = entries[place];
+                if entries[2 * place + 1..].iter().take(2).any(|below| below.before(&entry)) {
+                    settle(entries, &mut self.seats, place, place, entry);
+                }
             }
         }
     }
