@@ -1,0 +1,119 @@
+//! What is kept of a pod.
+
+use std::sync::Arc;
+
+use allocator_api::{Resources, Time};
+use k8s_openapi::api::core::v1 as api;
+
+use super::{Constraints, GATE, labels, requests, units};
+
+/// Leaves room for our own words in an event, which holds 1,024 bytes.
+const MAX_MESSAGE_CHARS: usize = 512;
+
+/// Names one pod, and no later one of the same name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PodRef {
+    /// Its namespace.
+    pub namespace: Arc<str>,
+    /// Its name there.
+    pub name: Arc<str>,
+    /// What tells it from its namesakes.
+    pub uid: Arc<str>,
+}
+
+/// A pod. Times count from the Unix epoch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pod {
+    /// Which it is.
+    pub id: PodRef,
+    /// To the second.
+    pub created: Time,
+    /// Whether it has our gate.
+    pub gated: bool,
+    /// Whether it has any other.
+    pub gated_by_others: bool,
+    /// From the annotation, once our gate is gone.
+    pub admitted: Option<Time>,
+    /// Where it is bound.
+    pub node: Option<Arc<str>>,
+    /// Succeeded or Failed.
+    pub finished: bool,
+    /// Deleted, but not yet gone.
+    pub terminating: bool,
+    /// The scheduler's message, while it finds no node.
+    pub unschedulable: Option<String>,
+    /// In allot's names and units, with one of [`SLOTS`](super::SLOTS).
+    pub requests: Resources,
+    /// The nodes that it may use.
+    pub constraints: Constraints,
+    /// The role that it asks for, with `/` between its parts. Not yet checked.
+    pub role: Option<String>,
+    /// The pods that it starts with.
+    pub group: Option<Group>,
+    /// How long it will run.
+    pub estimate: Option<Time>,
+    /// What is wrong with its labels, annotations or requests. Such a pod is not queued.
+    pub problem: Option<String>,
+}
+
+/// Pods of one namespace that are admitted together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group {
+    /// What they share.
+    pub name: Arc<str>,
+    /// How many must exist first; at least 1.
+    pub size: u32,
+}
+
+impl Pod {
+    /// Never fails, since a pod with a [`problem`](Self::problem) may still hold room.
+    pub fn read(pod: &api::Pod) -> Self {
+        let (no_spec, no_status) = Default::default();
+        let (spec, status) =
+            (pod.spec.as_ref().unwrap_or(&no_spec), pod.status.as_ref().unwrap_or(&no_status));
+        let meta = &pod.metadata;
+        let text = |field: &Option<String>| Arc::from(field.as_deref().unwrap_or_default());
+        let created = meta.creation_timestamp.as_ref().map_or(Time::ZERO, |it| Time(it.0.as_millisecond()));
+        let gates = || spec.scheduling_gates.iter().flatten();
+        let gated = gates().any(|gate| gate.name == GATE);
+        let node = spec.node_name.as_deref().filter(|name| !name.is_empty()).map(Arc::from);
+        let deadline = spec.active_deadline_seconds.map(|seconds| Time(seconds.saturating_mul(1000)));
+
+        let (amounts, misspelt) = requests::count(spec, status);
+        let (requests, excessive) = units::requested(&amounts);
+        let mut problem = misspelt.or(excessive);
+        let group = or_note(labels::group(meta), &mut problem);
+        let estimate = or_note(labels::estimate(meta), &mut problem).or(deadline);
+
+        Self {
+            id: PodRef { namespace: text(&meta.namespace), name: text(&meta.name), uid: text(&meta.uid) },
+            created,
+            gated,
+            gated_by_others: gates().any(|gate| gate.name != GATE),
+            // A copy of an admitted pod brings the annotation along.
+            admitted: labels::admitted(meta, created).filter(|_| !gated),
+            unschedulable: unschedulable(status).filter(|_| node.is_none()),
+            node,
+            finished: matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")),
+            terminating: meta.deletion_timestamp.is_some(),
+            requests,
+            constraints: Constraints::read(spec, units::gpus(&amounts)),
+            role: labels::role(meta),
+            group,
+            estimate,
+            problem,
+        }
+    }
+}
+
+/// The value, or nothing and a note of the first problem.
+fn or_note<T>(read: Result<Option<T>, String>, problem: &mut Option<String>) -> Option<T> {
+    read.map_err(|error| problem.get_or_insert(error)).ok().flatten()
+}
+
+fn unschedulable(status: &api::PodStatus) -> Option<String> {
+    let condition = status.conditions.iter().flatten().find(|it| it.type_ == "PodScheduled")?;
+    let reason = condition.reason.as_deref()?;
+    (condition.status == "False" && matches!(reason, "Unschedulable" | "SchedulerError"))
+        .then(|| labels::clipped(condition.message.as_deref().unwrap_or(reason), MAX_MESSAGE_CHARS))
+}

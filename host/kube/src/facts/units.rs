@@ -1,0 +1,109 @@
+//! From Kubernetes's resources to allot's names and units.
+
+use std::collections::BTreeMap;
+
+use allocator_api::{Quantity, Resource, Resources};
+
+use super::SLOTS;
+use super::quantity::ONE;
+
+/// Billionths of each resource, by Kubernetes's name.
+pub type Amounts<'a> = BTreeMap<&'a str, u128>;
+
+/// The resources that count as `gpus`.
+const GPUS: [&str; 2] = ["amd.com/gpu", "nvidia.com/gpu"];
+/// The most resources under their own names on one pod or node, so that none uses up the engine's kinds.
+const MAX_OTHERS: usize = 64;
+const MIB: u128 = 1 << 20;
+
+#[derive(Clone, Copy)]
+enum Unit {
+    Cores,
+    Bytes,
+    Pieces,
+}
+
+impl Unit {
+    /// Rounds up to millicores, bytes or pieces as the scheduler does, and then up to allot's thousandths.
+    fn thousandths(self, amount: u128) -> u128 {
+        match self {
+            Self::Cores => amount.div_ceil(ONE / 1000),
+            Self::Bytes => (amount.div_ceil(ONE) * 1000).div_ceil(MIB),
+            Self::Pieces => amount.div_ceil(ONE) * 1000,
+        }
+    }
+
+    /// The most thousandths on one pod or node: far below the engine's bound, which holds for their sum.
+    fn most(self) -> u128 {
+        match self {
+            Self::Cores | Self::Bytes => 10u128.pow(13),
+            // Some devices are counted in bytes.
+            Self::Pieces => 10u128.pow(15),
+        }
+    }
+}
+
+/// allot's name and the unit of a resource, unless the scheduler ignores it.
+fn kind(name: &str) -> Option<(&str, Unit)> {
+    Some(match name {
+        "cpu" => ("cpus", Unit::Cores),
+        "memory" => ("mem", Unit::Bytes),
+        "ephemeral-storage" => ("disk", Unit::Bytes),
+        "pods" => (SLOTS, Unit::Pieces),
+        _ if GPUS.contains(&name) => ("gpus", Unit::Pieces),
+        _ if name.starts_with("hugepages-") => (name, Unit::Bytes),
+        _ if name.contains('/') => (name, Unit::Pieces),
+        _ => return None,
+    })
+}
+
+/// The makes of GPU among `amounts`.
+pub fn gpus(amounts: &Amounts) -> Vec<&'static str> {
+    GPUS.into_iter().filter(|make| amounts.get(make).is_some_and(|&amount| amount > 0)).collect()
+}
+
+/// A pod's requests, and why they had to be cut short if they were.
+pub fn requested(amounts: &Amounts) -> (Resources, Option<String>) {
+    convert(amounts, Unit::thousandths)
+}
+
+/// A node's room.
+pub fn allocatable(amounts: &Amounts) -> Resources {
+    let slots = amounts.get("pods").map_or(0, |pods| pods / ONE);
+    let room = |unit: Unit, amount: u128| match unit {
+        Unit::Bytes => room_for_bytes(amount.div_ceil(ONE), slots),
+        _ => unit.thousandths(amount),
+    };
+    convert(amounts, room).0
+}
+
+/// Thousandths of a MiB. Four requests of 1G, each rounded up, would overflow 4G rounded down. So a size that
+/// needs rounding allows a thousandth for each pod, but never reaches a whole MiB that is not there.
+fn room_for_bytes(bytes: u128, slots: u128) -> u128 {
+    let down = bytes * 1000 / MIB;
+    if (bytes * 1000).is_multiple_of(MIB) { down } else { (down + slots).min(down / 1000 * 1000 + 999) }
+}
+
+fn convert(amounts: &Amounts, round: impl Fn(Unit, u128) -> u128) -> (Resources, Option<String>) {
+    let (mut resources, mut problem, mut others) = (Resources::default(), None, 0);
+    for (&theirs, &amount) in amounts.iter().filter(|(_, amount)| **amount > 0) {
+        let Some((ours, unit)) = kind(theirs) else { continue };
+        if ours == theirs && ours != SLOTS {
+            others += 1;
+            if others > MAX_OTHERS {
+                problem
+                    .get_or_insert_with(|| format!("it requests more than {MAX_OTHERS} extended resources"));
+                continue;
+            }
+        }
+        let thousandths = round(unit, amount);
+        if thousandths > unit.most() {
+            problem.get_or_insert_with(|| format!("it requests more {theirs} than allot can count"));
+        }
+        if let Err(error) = resources.add(Resource::new(ours, Quantity(thousandths.min(unit.most()) as i64)))
+        {
+            problem.get_or_insert_with(|| error.to_string());
+        }
+    }
+    (resources, problem)
+}
