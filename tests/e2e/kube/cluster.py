@@ -1,11 +1,15 @@
 """A real control plane on loopback: etcd, kube-apiserver and kube-scheduler. There is no kubelet."""
 
+import base64
+import http.client
 import json
 import secrets
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from .api import Api, Json
@@ -107,6 +111,12 @@ class Cluster:
         (self.folder / "scheduler.json").write_text(json.dumps(config))
         self.scheduler = self.spawn("kube-scheduler", f"--config={self.folder}/scheduler.json", "--secure-port=0")
 
+    def erase(self, key: str) -> None:
+        """Deletes an object from etcd, which works while the API server is down."""
+        with closing(http.client.HTTPConnection(self.etcd_url.removeprefix("http://"))) as etcd:
+            etcd.request("POST", "/v3/kv/deleterange", json.dumps({"key": base64.b64encode(key.encode()).decode()}))
+            assert json.load(etcd.getresponse())["deleted"] == "1"
+
     def kubectl(self, *args: str | Path) -> str:
         flags = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.folder}/cache"]
         return subprocess.check_output([self.programs["kubectl"], *flags, *args], text=True)
@@ -122,3 +132,9 @@ class Cluster:
         """Every request that the controller's account has made, as the API server recorded it."""
         lines = (self.folder / "audit.log").read_text().split("\n")
         return [json.loads(line) for line in lines[:-1]]
+
+
+@contextmanager
+def running_cluster() -> Iterator[Cluster]:
+    with ExitStack() as stack:
+        yield Cluster(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="allot-kube-"))), stack)

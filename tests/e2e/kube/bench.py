@@ -1,0 +1,147 @@
+"""Sets the controller's rate of admission beside a bare client's rate of patching, and takes its peak memory.
+
+Each gets a new control plane with the same nodes and pods, and is timed by the API server's audit log. No scheduler
+runs: its work would slow both alike, and so flatter the ratio.
+"""
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from . import objects
+from .api import STRATEGIC, Api, Json
+from .cluster import Cluster, running_cluster
+from .deployment import Controller, install
+
+TEAMS = [f"team-{number}" for number in range(10)]
+# As many as the controller keeps in flight.
+IN_FLIGHT = 32
+MOST_MEGABYTES = 200
+LEAST_RATIO = 0.8
+
+
+def encode(api: Api, method: str, path: str, body: Json, kind: str = "application/json") -> bytes:
+    text = json.dumps(body)
+    headers = api.headers(kind) | {"Host": f"127.0.0.1:{api.port}", "Content-Length": str(len(text))}
+    return "\r\n".join([f"{method} {path} HTTP/1.1", *(f"{k}: {v}" for k, v in headers.items()), "", text]).encode()
+
+
+async def read_answer(reader: asyncio.StreamReader) -> None:
+    head = await reader.readuntil(b"\r\n\r\n")
+    assert head.startswith(b"HTTP/1.1 2"), head + await reader.read(1000)
+    if length := re.search(rb"Content-Length: (\d+)", head):
+        await reader.readexactly(int(length[1]))
+        return
+    while size := int(await reader.readline(), 16):
+        await reader.readexactly(size + 2)
+    await reader.readline()
+
+
+def send_all(api: Api, requests: Iterable[bytes]) -> None:
+    """Parses no answer, so that the server sets the pace."""
+    queue, tls = iter(requests), api.tls()
+
+    async def connection() -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", api.port, ssl=tls)
+        for request in queue:
+            writer.write(request)
+            await read_answer(reader)
+        writer.close()
+
+    async def connections() -> None:
+        await asyncio.gather(*(connection() for _ in range(IN_FLIGHT)))
+
+    asyncio.run(connections())
+
+
+def gated_pod(number: int) -> Json:
+    """Of twenty shapes, and with the environment and labels of a usual Job's pod."""
+    main = objects.container("main", {"cpu": f"{250 * (1 + number % 4)}m", "memory": f"{256 * (1 + number % 5)}Mi"})
+    main["env"] = [{"name": f"SETTING_{index}", "value": f"value-{number}-{index}"} for index in range(10)]
+    labels = {"app": "bench", "job-name": f"job-{number // 10}"}
+    return objects.pod(f"pod-{number}", 0, labels, containers=[main], activeDeadlineSeconds=3600)
+
+
+@contextmanager
+def loaded_cluster(nodes: int, pods: int) -> Iterator[tuple[Cluster, Api]]:
+    with running_cluster() as cluster:
+        api, account = cluster.api, install(cluster, *TEAMS)
+        each = -(-pods // nodes) + 1
+        room = {"memory": f"{2 * each}Gi", "pods": str(max(110, each))}
+        machines = (objects.node(f"node-{number}", each, more=room) for number in range(nodes))
+        send_all(api, (encode(api, "POST", objects.NODES, node) for node in machines))
+        homes = (objects.pods_in(TEAMS[number * len(TEAMS) // pods]) for number in range(pods))
+        send_all(api, (encode(api, "POST", home, gated_pod(number)) for number, home in enumerate(homes)))
+        yield cluster, account
+
+
+@dataclass
+class Span:
+    """From the first patch's arrival to the last one's answer, in seconds since the epoch."""
+
+    start: float
+    end: float
+
+    @staticmethod
+    def of_patches(cluster: Cluster) -> "Span":
+        patches = [request for request in cluster.audit() if request["verb"] == "patch"]
+        start = min(request["requestReceivedTimestamp"] for request in patches)
+        end = max(request["stageTimestamp"] for request in patches)
+        gated = sum(objects.GATE in objects.gates(pod) for pod in cluster.api.items(objects.PODS))
+        assert gated == 0, f"{gated} pods are still gated"
+        return Span(datetime.fromisoformat(start).timestamp(), datetime.fromisoformat(end).timestamp())
+
+
+def bare_rate(nodes: int, pods: int) -> float:
+    with loaded_cluster(nodes, pods) as (cluster, account):
+        waiting = cluster.api.items(objects.PODS)
+        patches = [encode(account, "PATCH", objects.path(pod), objects.admission(pod), STRATEGIC) for pod in waiting]
+        before = time.process_time()
+        send_all(account, patches)
+        busy = time.process_time() - before
+        span = Span.of_patches(cluster)
+    seconds = span.end - span.start
+    print(f"bare client: {pods / seconds:.0f} patches/s, using {busy / seconds:.0%} of a core", flush=True)
+    return pods / seconds
+
+
+def await_patches(cluster: Cluster, controller: Controller, count: int) -> None:
+    """Follows the audit log, which asks nothing of the server or the controller."""
+    with (cluster.folder / "audit.log").open("rb") as log:
+        rest = b""
+        while count > 0:
+            time.sleep(0.5)
+            *lines, rest = (rest + controller.until("more requests", log.read)).split(b"\n")
+            count -= sum(b'"verb":"patch"' in line and b'"code":200' in line for line in lines)
+
+
+def controller_rate_and_megabytes(allot: Path, nodes: int, pods: int) -> tuple[float, float]:
+    with loaded_cluster(nodes, pods) as (cluster, account):
+        config = cluster.folder / "allot.toml"
+        config.touch()
+        launched = time.time()
+        controller = Controller(cluster.folder / "allot.log", allot, account, config)
+        cluster.stack.callback(controller.kill)
+        await_patches(cluster, controller, pods)
+        span = Span.of_patches(cluster)
+        status = Path(f"/proc/{controller.child.pid}/status").read_text()
+    megabytes = int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024 / 1e6
+    rate = pods / (span.end - span.start)
+    print(f"allot kube: {rate:.0f} admissions/s, the first {span.start - launched:.1f} s after its launch")
+    return rate, megabytes
+
+
+def run(allot: Path, nodes: int, pods: int) -> bool:
+    """Says whether both targets were met."""
+    print(f"{nodes:,} nodes, {pods:,} gated pods, {IN_FLIGHT} patches in flight", flush=True)
+    bare = bare_rate(nodes, pods)
+    rate, megabytes = controller_rate_and_megabytes(allot, nodes, pods)
+    print(f"rate: {rate / bare:.0%} of the bare client's (target: {LEAST_RATIO:.0%} or more)")
+    print(f"peak memory: {megabytes:.0f} MB (target: under {MOST_MEGABYTES})")
+    return rate / bare >= LEAST_RATIO and megabytes < MOST_MEGABYTES

@@ -1,0 +1,142 @@
+"""What every case stands on. They share one cluster, which each leaves without pods, nodes or state."""
+
+import itertools
+import unittest
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from . import objects
+from .api import Api, Json
+from .cluster import Cluster
+from .deployment import LEASE, PROBES, STATE, Controller, install
+from .observer import Observer
+from .process import until
+
+SERIAL = itertools.count(1)
+
+
+@dataclass
+class Stage:
+    cluster: Cluster
+    account: Api
+    observer: Observer
+    allot: Path
+    plugin: Path | None
+
+    @staticmethod
+    def set(cluster: Cluster, allot: Path, plugin: Path | None) -> "Stage":
+        """The namespaces `red` and `blue` have opted in, and `default` has not."""
+        cluster.start_scheduler()
+        return Stage(cluster, install(cluster, "red", "blue"), Observer(cluster.api), allot, plugin)
+
+
+class Case(unittest.TestCase):
+    stage: ClassVar[Stage]
+
+    def setUp(self) -> None:
+        self.cluster, self.api, self.observer = self.stage.cluster, self.stage.cluster.api, self.stage.observer
+        self.config = self.cluster.folder / "allot.toml"
+        self.controllers: list[Controller] = []
+        self.addCleanup(self.clear)
+
+    def tearDown(self) -> None:
+        self.assertTrue(self.observer.thread.is_alive())
+        self.assertEqual(self.observer.breaches, [])
+        for controller in self.controllers:
+            self.assertNotRegex(controller.output(), "panicked|is forbidden")
+
+    def clear(self) -> None:
+        for controller in self.controllers:
+            controller.kill()
+        for namespace in {pod["metadata"]["namespace"] for pod in self.api.items(objects.PODS)}:
+            self.api.delete(objects.pods_in(namespace))
+        for path in (objects.NODES, LEASE, STATE):
+            self.api.delete(path)
+        until("the pods to go", lambda: not self.observer.pods)
+        self.observer.limits, self.observer.breaches = {}, []
+
+    # Acting
+
+    def start(self, config: str = "", *flags: str, lease: str = "15s") -> Controller:
+        self.config.write_text(config)
+        log = self.cluster.folder / f"allot-{next(SERIAL)}.log"
+        flags = (f"--lease-duration={lease}", *flags)
+        controller = Controller(log, self.stage.allot, self.stage.account, self.config, *flags)
+        # An interrupted case is not cleaned up.
+        self.cluster.stack.callback(controller.kill)
+        self.controllers.append(controller)
+        controller.address()
+        return controller
+
+    def limit(self, cpus: int, *namespaces: str) -> None:
+        """Fails the case if these namespaces together ever hold more."""
+        self.observer.limits = self.observer.limits | {namespaces: cpus}
+
+    def node(self, cpus: int, **fields: Any) -> str:
+        name = f"node-{next(SERIAL)}"
+        self.api.create(objects.NODES, objects.node(name, cpus, **fields))
+        return name
+
+    def pod(self, namespace: str, cpus: int = 1, **fields: Any) -> Json:
+        pod = self.api.create(objects.pods_in(namespace), objects.pod(f"pod-{next(SERIAL):04}", cpus, **fields))
+        until("the watch to show a new pod", lambda: pod["metadata"]["uid"] in self.observer.pods)
+        return pod
+
+    def pods(self, count: int, namespace: str, cpus: int = 1, **fields: Any) -> list[Json]:
+        return [self.pod(namespace, cpus, **fields) for _ in range(count)]
+
+    def set_phase(self, phase: str, *pods: Json) -> None:
+        for pod in pods:
+            self.api.patch(f"{objects.path(pod)}/status", {"status": {"phase": phase}})
+
+    def finish(self, *pods: Json) -> None:
+        self.set_phase("Succeeded", *pods)
+        until("the watch to show their end", lambda: not self.running(list(pods)))
+
+    # Looking
+
+    def now(self, pod: Json) -> Json:
+        return self.observer.pods[pod["metadata"]["uid"]]
+
+    def running(self, pods: list[Json]) -> list[Json]:
+        """Those that kube-scheduler has bound, and that have not ended."""
+        present = filter(None, (self.observer.pods.get(pod["metadata"]["uid"]) for pod in pods))
+        return [pod for pod in present if "nodeName" in pod["spec"] and objects.holds_its_share(pod)]
+
+    def await_running(self, pods: list[Json], count: int | None = None) -> list[Json]:
+        wanted = len(pods) if count is None else count
+        until(f"{wanted} of {len(pods)} pods to be bound", lambda: len(self.running(pods)) >= wanted)
+        return self.running(pods)
+
+    def settle(self) -> None:
+        """Returns once the controller has acted on every change to pods so far, as it has on a later one."""
+        probe = self.pod(PROBES, 0, tolerations=[{"operator": "Exists"}])
+        self.await_running([probe])
+        self.api.delete(objects.path(probe))
+
+    def events(self, pod: Json) -> list[Json]:
+        namespace, uid = pod["metadata"]["namespace"], pod["metadata"]["uid"]
+        events = self.api.items(f"{objects.NAMESPACES}/{namespace}/events?fieldSelector=involvedObject.uid={uid}")
+        return [event for event in events if "allot" in event["reportingComponent"]]
+
+    def await_event(self, pod: Json, *words: str) -> Json:
+        """Returns allot's event whose reason and message hold all these words."""
+
+        def found() -> Json | None:
+            said = ((f"{event['reason']} {event['message']}".lower(), event) for event in self.events(pod))
+            return next((event for text, event in said if all(word in text for word in words)), None)
+
+        return until(f"an event about {' and '.join(words)}", found)
+
+    def assert_waiting(self, *pods: Json) -> None:
+        self.settle()
+        self.assertEqual([objects.path(pod) for pod in pods if objects.GATE not in objects.gates(self.now(pod))], [])
+
+    def assert_running(self, *queues: tuple[list[Json], int]) -> None:
+        """Just so many of each list come to be bound, and no other of them is admitted."""
+        total = sum(count for _, count in queues)
+        self.await_running([pod for pods, _ in queues for pod in pods], total)
+        self.settle()
+        admitted = [sum(objects.holds_its_share(self.now(pod)) for pod in pods) for pods, _ in queues]
+        self.assertEqual(admitted, [count for _, count in queues])

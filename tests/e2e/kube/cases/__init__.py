@@ -1,0 +1,1 @@
+"""What `allot kube` must do on a real control plane."""
