@@ -1,12 +1,12 @@
-//! Adding and removing agents, and the reservations that they bring.
+//! Adding, changing and removing agents, and the reservations that they bring.
 
-use allocator_api::{Party, Resources, RoleId};
+use allocator_api::{Party, Quantity, Resources, RoleId};
 
 use crate::amounts::Amounts;
 use crate::bundle::Bundle;
 use crate::stock::{About, Agent};
 use crate::table::AgentId;
-use crate::{Engine, Error, JobId, Result, check_length};
+use crate::{Engine, Error, JobId, Matcher, Result, check_length};
 
 impl Engine {
     /// Adds an active agent. Its resources may hold reservations and volumes.
@@ -67,6 +67,53 @@ impl Engine {
         Ok(())
     }
 
+    /// Gives an agent other unreserved scalars, which must cover what is held of them.
+    pub fn resize_agent(&mut self, agent: &str, resources: &Resources) -> Result<()> {
+        let id = self.agent_id(agent)?;
+        self.call(|engine| {
+            let new = engine.amounts("an agent's new resources", resources)?;
+            let Agent { free, about, .. } = &engine.stock.agents[id];
+            let (held, change) = (&about.total.plain - &free.plain, &new - &about.total.plain);
+            if let Some(resource) = new.lacks(&held) {
+                let (held, name) = (Quantity(held.get(resource)), engine.kind_name(resource));
+                return Err(Error::Conflict(format!("{agent} cannot shrink below the {held} {name} in use")));
+            }
+            engine.check_size("the agents", &(&engine.total + &change))?;
+            if !change.is_zero() {
+                engine.grow_agent(id, change);
+            }
+            Ok(())
+        })
+    }
+
+    /// Replaces the attributes of the agent of this name. What runs there stays.
+    pub fn describe_agent(&mut self, agent: Party) -> Result<()> {
+        let id = self.agent_id(&agent.name)?;
+        self.stock.agents[id].about.party = agent;
+        self.stock.classes.match_agent(id, &self.stock.agents[id]);
+        self.jobs.vet_shapes();
+        Ok(())
+    }
+
+    /// Decides which agents suit a job, in place of [`Attributes::meet`](allocator_api::Attributes::meet).
+    ///
+    /// An answer is kept until the agent is described again, even beyond the last job with those requirements. So they
+    /// must never come to mean something else, and the matcher may be asked about those of a job that has ended.
+    pub fn set_matcher(&mut self, matcher: Matcher) {
+        self.stock.classes.matcher = Some(matcher);
+        self.stock.agents.iter().for_each(|(id, agent)| self.stock.classes.match_agent(id, agent));
+        self.jobs.vet_shapes();
+    }
+
+    /// Keeps a resource out of shares; placement and quota still count it. Sorters are told that the cluster has the
+    /// largest quantity of it, and not none, so that one that divides by the total still gets a number.
+    pub fn hide_from_shares(&mut self, resource: &str) -> Result<()> {
+        let resource = self.kind(&resource.into())?;
+        *self.hidden.slot(resource) = Quantity::MAX.0;
+        self.grow_cluster(&Amounts::default());
+        Ok(())
+    }
+
     pub(crate) fn agent_id(&self, name: &str) -> Result<AgentId> {
         self.agent_ids.get(name).copied().ok_or_else(|| Error::Unknown("agent", name.into()))
     }
@@ -87,9 +134,26 @@ impl Engine {
         self.jobs.vet_all();
     }
 
+    /// `change` may be negative.
+    fn grow_agent(&mut self, id: AgentId, change: Amounts) {
+        let total = &mut self.stock.agents[id].about.total;
+        total.plain += &change;
+        let scalars = total.scalars();
+        self.stocked = self.stocked.max(&scalars);
+        self.largest = self.largest.max(&scalars);
+        self.stock.idle_ledger.free += &change;
+        self.stock.classes.resize_agent(id, &self.stock.agents[id]);
+        self.grow_cluster(&change);
+        match change.iter().any(|(_, amount)| amount < 0) {
+            true => self.jobs.vet_shapes(),
+            false => self.jobs.vet_set_aside(),
+        }
+        self.free(id, &change.into());
+    }
+
     fn grow_cluster(&mut self, scalars: &Amounts) {
         self.total += scalars;
-        scalars.add_to(&mut self.context.cluster.total);
+        self.total.max(&self.hidden).copy_to(&mut self.context.cluster.total);
         self.context.cluster.revision += 1;
     }
 

@@ -36,7 +36,7 @@ use allocator_api::{Name, RoleId, Time};
 use foldhash::HashMap;
 
 pub use error::{Error, Result};
-pub use jobs::{Cause, JobEvent, JobId, MAX_TASKS, Placed, Ranked, Standing, Why};
+pub use jobs::{Cause, JobEvent, JobId, MAX_SHAPES, MAX_TASKS, Matcher, Placed, Ranked, Standing, Why};
 pub use kinds::MAX_RESOURCE_KINDS;
 pub use metrics::Metric;
 pub use names::{MAX_NAME_BYTES, MAX_ROLE_DEPTH, check_length, check_role};
@@ -82,6 +82,8 @@ pub struct Engine {
     last_added: Bundle,
     /// The scalars of all agents, reserved or not.
     total: Amounts,
+    /// The total that sorters are told of each resource that is kept out of shares.
+    hidden: Amounts,
     /// Above 0 for each resource that an agent has ever had.
     stocked: Amounts,
     /// No offer, and no entry of `min_allocatable`, has more than this.
@@ -105,7 +107,7 @@ pub struct Engine {
     cycle: Cycle,
     cycle_times: CycleTimes,
     jobs: Jobs,
-    /// How many offers have been made and jobs started.
+    /// How many offers have been made and jobs started or adopted.
     grants: u64,
 }
 
@@ -131,6 +133,7 @@ impl Engine {
             agents_added: 0,
             last_added: Bundle::default(),
             total: Amounts::default(),
+            hidden: Amounts::default(),
             stocked: Amounts::default(),
             largest: Amounts::default(),
             roles: Table::default(),

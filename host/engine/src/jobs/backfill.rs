@@ -124,9 +124,8 @@ impl Engine {
         booking.left_in_all = &stock.ledger.free - &booking.charge;
         booking.left.clear();
         for part in parts {
-            let mut left = forecast.free(stock, part.agent);
+            let left = booking.left.entry(part.agent).or_insert_with(|| forecast.free(stock, part.agent));
             left.subtract(&part.bundle);
-            booking.left.insert(part.agent, left);
         }
         booking.refunds.clear();
         booking.refunds.extend(forecast.refunds.iter().map(|(&role, sum)| (role, sum.clone())));

@@ -1,6 +1,6 @@
 //! An index of agents for each set of attributes that jobs require.
 
-use allocator_api::{Attributes, ResourceId};
+use allocator_api::{Attributes, Party, ResourceId};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
@@ -12,6 +12,15 @@ use crate::table::{AgentId, ClassId, Id, Table};
 
 /// A class costs O(agents) to build, so this many are kept beyond their last job.
 const MAX_UNUSED: usize = 256;
+
+/// Says whether a job that requires these attributes may run on this agent.
+pub type Matcher = Box<dyn Fn(&Attributes, &Party) -> bool>;
+
+/// What fullness and a task's size go by, in order.
+#[inline]
+pub fn bulk(amounts: &Amounts) -> [i64; 3] {
+    [ResourceId::GPUS, ResourceId::CPUS, ResourceId::MEM].map(|id| amounts.get(id.index()))
+}
 
 #[derive(Default)]
 pub struct Class {
@@ -34,6 +43,7 @@ struct Filing {
 #[derive(Default)]
 pub struct Classes {
     pub fit: Fit,
+    pub matcher: Option<Matcher>,
     pub table: Table<ClassId, Class>,
     ids: HashMap<Attributes, ClassId>,
     unused: usize,
@@ -53,9 +63,7 @@ impl Classes {
             Fit::Spread => -1,
             Fit::First => 0,
         };
-        let free =
-            [ResourceId::GPUS, ResourceId::CPUS, ResourceId::MEM].map(|id| sign * free.get(id.index()));
-        (free, agent.about.number)
+        (bulk(free).map(|amount| sign * amount), agent.about.number)
     }
 
     #[inline]
@@ -97,7 +105,12 @@ impl Classes {
 
     fn enrol(&mut self, class: ClassId, id: AgentId, agent: &Agent) {
         self.filings.resize(self.filings.len().max(id.index() + 1), Filing::default());
-        if agent.about.party.attributes.meet(&self.table[class].requires) {
+        let (party, requires) = (&agent.about.party, &self.table[class].requires);
+        if self
+            .matcher
+            .as_ref()
+            .map_or_else(|| party.attributes.meet(requires), |suits| suits(requires, party))
+        {
             self.unfile(id);
             self.filings[id.index()].classes.push(class);
             self.table[class].whole.insert(([0; 3], agent.about.number), id, &agent.about.total.plain);
@@ -116,6 +129,22 @@ impl Classes {
                 self.table[class].whole.remove(([0; 3], agent.about.number));
             }
         }
+    }
+
+    /// Notes that an agent has another total.
+    pub fn resize_agent(&mut self, id: AgentId, agent: &Agent) {
+        let key = ([0; 3], agent.about.number);
+        for &class in self.filings.get(id.index()).iter().flat_map(|filing| &filing.classes) {
+            self.table[class].whole.remove(key);
+            self.table[class].whole.insert(key, id, &agent.about.total.plain);
+        }
+    }
+
+    /// Works out anew which classes an agent is in.
+    pub fn match_agent(&mut self, id: AgentId, agent: &Agent) {
+        self.remove_agent(id, agent);
+        self.add_agent(id, agent);
+        self.note(id);
     }
 
     /// Notes that an agent has changed. The indices catch up when they are next searched.

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::hash::{Hash, Hasher};
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use allocator_api::RoleId;
 use foldhash::HashMap;
@@ -27,9 +28,16 @@ pub struct Ask {
     pub count: u32,
     pub role: RoleId,
     pub class: ClassId,
+    /// Its shapes, if it has several. Then `task`, `count` and `class` are only those of the first.
+    pub gang: Option<Arc<Vec<Ask>>>,
 }
 
 impl Ask {
+    #[inline]
+    pub fn shapes(&self) -> &[Self] {
+        self.gang.as_deref().map_or(std::slice::from_ref(self), Vec::as_slice)
+    }
+
     /// The same tasks in no role, and so with no use of reservations.
     #[inline]
     pub fn shape(&self) -> Self {
@@ -51,6 +59,8 @@ impl Hash for Ask {
 pub struct Part {
     pub agent: AgentId,
     pub tasks: u32,
+    /// Its place among the job's shapes.
+    pub shape: u32,
     pub bundle: Bundle,
 }
 
@@ -123,9 +133,12 @@ impl Stock {
         !self.reserved_on.is_empty() && self.ledger.path(role).any(|id| self.reserved_on.contains_key(&id))
     }
 
-    /// Agents for all of a job's tasks, or how many of them there is room for.
+    /// Agents for all of a job's tasks, or how many of them there is room for. For a gang that is only a bound.
     pub fn plan(&mut self, ask: &Ask, view: View) -> Result<Parts, u32> {
         self.classes.catch_up(&self.agents);
+        if let Some(shapes) = &ask.gang {
+            return self.plan_gang(shapes, view).map_err(|_| ask.count);
+        }
         let mut parts =
             if self.has_reservations(ask.role) { self.plan_reserved(ask, view) } else { Parts::new() };
         let reserved = parts.len();
@@ -137,7 +150,7 @@ impl Stock {
             let seen = parts[..reserved].binary_search_by_key(&agent, |part| part.agent).is_ok();
             let tasks = if seen || missing == 0 { 0 } else { has.fits(&ask.task, missing) };
             if tasks > 0 {
-                parts.push(Part { agent, tasks, bundle: Bundle::default() });
+                parts.push(Part { agent, tasks, shape: 0, bundle: Bundle::default() });
                 room = wanted.min(room + tasks);
                 missing -= if spread { 1 } else { tasks };
             }
@@ -157,6 +170,9 @@ impl Stock {
     /// Whether [`plan`](Self::plan) would find agents for a job that uses no reservation.
     pub fn fits(&mut self, ask: &Ask, view: View) -> bool {
         self.classes.catch_up(&self.agents);
+        if let Some(shapes) = &ask.gang {
+            return self.plan_gang(shapes, view).is_ok();
+        }
         let mut missing = ask.count;
         self.search(ask, view, |_, has| {
             missing -= has.fits(&ask.task, missing);
@@ -167,7 +183,12 @@ impl Stock {
 
     /// Visits in the fit's order, with their unreserved scalars, at least the agents where these hold a task.
     #[inline]
-    fn search(&self, ask: &Ask, view: View, mut visit: impl FnMut(AgentId, &Amounts) -> ControlFlow<()>) {
+    pub(super) fn search(
+        &self,
+        ask: &Ask,
+        view: View,
+        mut visit: impl FnMut(AgentId, &Amounts) -> ControlFlow<()>,
+    ) {
         let class = &self.classes.table[ask.class];
         let index = if matches!(view, View::Idle) { &class.whole } else { &class.free };
         let _ = match view {
@@ -229,7 +250,7 @@ impl Stock {
         let part = |(agent, tasks)| {
             let bundle =
                 self.seen_in(view, agent).draw(&ask.task * tasks, |item| self.is_usable(ask.role, item));
-            Part { agent, tasks, bundle }
+            Part { agent, tasks, shape: 0, bundle }
         };
         let mut parts: Parts = tasks.into_values().filter(|&(_, tasks)| tasks > 0).map(part).collect();
         parts.sort_by_key(|part| part.agent);

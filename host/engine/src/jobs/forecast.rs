@@ -139,6 +139,22 @@ impl Forecast {
         })?;
         vacated.try_for_each(|&(_, agent)| visit(agent, &self.free(stock, agent).plain))
     }
+
+    /// Visits the agents that will have room for a task other than its own, those that jobs will have left first.
+    pub fn search_for(
+        &self,
+        stock: &Stock,
+        ask: &Ask,
+        visit: &mut impl FnMut(AgentId, &Amounts) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let has_room = |&id: &AgentId| stock.room_on(ask, id, &self.free(stock, id)) > 0;
+        let mut vacated: Vec<_> = self.agents.keys().copied().filter(has_room).collect();
+        vacated.sort_unstable_by_key(|&id| stock.agents[id].about.number);
+        vacated.into_iter().try_for_each(|id| visit(id, &self.free(stock, id).plain))?;
+        stock.classes.table[ask.class].free.search(&ask.task, &mut |_, agent, has| {
+            if self.agents.contains_key(&agent) { ControlFlow::Continue(()) } else { visit(agent, has) }
+        })
+    }
 }
 
 impl Vacated {

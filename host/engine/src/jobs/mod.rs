@@ -1,17 +1,21 @@
 //! Jobs, from submission to their end. They use the same books and quota rules as offers.
 
 mod backfill;
+mod claims;
 mod classes;
 mod fit;
 mod forecast;
+mod gang;
 mod hopefuls;
 mod index;
 mod lookup;
+mod observed;
 mod pass;
 mod queue;
 mod reasons;
 mod reclaim;
 mod restore;
+mod runs;
 mod shapes;
 mod trial;
 mod vetting;
@@ -21,20 +25,21 @@ mod why;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use allocator_api::{Asker, Attributes, Job, Name, Time};
+use allocator_api::{Asker, Attributes, Job, Name, RoleId, Time};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::amounts::Amounts;
 use crate::bundle::Bundle;
-use crate::charges::Use;
 use crate::ledger::Owed;
 use crate::table::{AgentId, JobSlot, MemberId, Table};
 use crate::{Engine, Error, IdleGuarantees, Result};
 use backfill::Booking;
-pub use classes::Classes;
+use claims::Claim;
+pub use classes::{Classes, Matcher};
 use fit::{Ask, Part, Parts};
 use forecast::Forecasts;
+pub use gang::MAX_SHAPES;
 use lookup::Lookup;
 use pass::Pass;
 pub use queue::Queue;
@@ -61,7 +66,7 @@ impl fmt::Display for JobId {
 pub enum JobEvent {
     /// All its tasks have their resources.
     Started(JobId),
-    /// It has lost its resources, and waits again in its old place.
+    /// It has lost its resources, and waits again in its old place; but see [`Engine::defer_evictions`].
     Evicted {
         /// The victim.
         job: JobId,
@@ -91,6 +96,8 @@ pub struct Record {
 enum State {
     Waiting,
     SetAside,
+    /// It waits, in no queue, for evicted jobs to go.
+    Claiming,
     Running(Box<Run>),
 }
 
@@ -105,11 +112,25 @@ struct Run {
     parts: Parts,
     /// Going by its estimate.
     end: Time,
-    /// The number of its grant.
+    /// The number of its grant. Jobs that share one are evicted together.
     grant: u64,
+    fate: Fate,
+}
+
+/// Whether a running job can be chosen as a victim.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Open,
+    Spared,
+    Leaving,
 }
 
 impl Record {
+    #[inline]
+    fn run(&self) -> Option<&Run> {
+        if let State::Running(run) = &self.state { Some(run) } else { None }
+    }
+
     #[inline]
     fn parts(&self) -> &[Part] {
         if let State::Running(run) = &self.state { &run.parts } else { &[] }
@@ -132,6 +153,11 @@ pub struct Jobs {
     ends: BTreeSet<(Time, JobSlot)>,
     /// Under `reclaim`, the running jobs that did not start within a guarantee, by grant.
     evictable: BTreeSet<(u64, JobSlot)>,
+    defers_evictions: bool,
+    /// The running jobs that are on their way out.
+    leaving: BTreeSet<JobSlot>,
+    /// The oldest first.
+    claims: Vec<Claim>,
     /// By arrival.
     set_aside: BTreeMap<u64, JobSlot>,
     unreported: Vec<u64>,
@@ -202,14 +228,26 @@ impl Engine {
         submitted: Time,
         vetted: Vetted,
     ) -> Result<JobSlot> {
+        self.check_id(id)?;
+        let task = self.read_job(member, job, vetted)?;
+        self.check_size("the jobs", &(&self.jobs.asked + &(&task * job.count)))?;
+        let ask = self.ask(self.members[member].role, job, task);
+        Ok(self.record_job(member, id, job, ask, submitted))
+    }
+
+    #[inline]
+    fn check_id(&self, id: JobId) -> Result<()> {
+        if self.jobs.slots.contains_key(&id) { Err(Error::Exists("job", id.to_string())) } else { Ok(()) }
+    }
+
+    /// Checks a job by itself, and returns what each task needs.
+    #[inline]
+    fn read_job(&mut self, member: MemberId, job: &Job, vetted: Vetted) -> Result<Amounts> {
         let owner = self
             .members
             .get(member)
             .ok_or_else(|| Error::Conflict("the framework has left the role".into()))?;
         let (role, framework, count) = (owner.role, owner.framework, job.count);
-        if self.jobs.slots.contains_key(&id) {
-            return Err(Error::Exists("job", id.to_string()));
-        }
         if !(1..=MAX_TASKS).contains(&count) {
             return Err(Error::Invalid(format!("a job has from 1 to {MAX_TASKS} tasks, not {count}")));
         }
@@ -221,14 +259,22 @@ impl Engine {
             validator.judge(&mut self.context, |validator| validator.check_job(&asker, job))?;
         }
         let task = self.amounts("a job's resources", &job.task)?;
-        let size = &task * count;
-        self.check_size("the job's tasks", &size)?;
-        self.check_size("the jobs", &(&self.jobs.asked + &size))?;
+        self.check_size("the job's tasks", &(&task * count))?;
+        Ok(task)
+    }
 
-        self.jobs.asked += &size;
-        self.jobs.arrivals += 1;
+    /// Its class must be released in the end.
+    #[inline]
+    fn ask(&mut self, role: RoleId, job: &Job, task: Amounts) -> Ask {
         let class = self.stock.classes.acquire(&job.requires, &self.stock.agents);
-        let (ask, arrival) = (Ask { size, task, count, role, class }, self.jobs.arrivals);
+        Ask { size: &task * job.count, task, count: job.count, role, class, gang: None }
+    }
+
+    #[inline]
+    fn record_job(&mut self, member: MemberId, id: JobId, job: &Job, ask: Ask, submitted: Time) -> JobSlot {
+        self.jobs.asked += &ask.size;
+        self.jobs.arrivals += 1;
+        let arrival = self.jobs.arrivals;
         let (estimate, attributes) = (job.estimate, job.attributes.clone());
         let record =
             Record { ask, estimate, arrival, id, member, submitted, attributes, state: State::Waiting };
@@ -237,7 +283,7 @@ impl Engine {
         if let Some(lookup) = &mut self.jobs.lookup {
             lookup.by_member.insert((member, slot));
         }
-        Ok(slot)
+        slot
     }
 
     #[inline]
@@ -250,6 +296,7 @@ impl Engine {
         match self.jobs.table[slot].state {
             State::Waiting => self.dequeue(slot),
             State::SetAside => _ = self.jobs.set_aside.remove(&self.jobs.table[slot].arrival),
+            State::Claiming => self.jobs.claims.retain(|claim| claim.slot != slot),
             State::Running(_) => self.stop(slot),
         }
         let job = self.jobs.table.remove(slot);
@@ -258,45 +305,7 @@ impl Engine {
         if let Some(lookup) = &mut self.jobs.lookup {
             lookup.by_member.remove(&(job.member, slot));
         }
-        self.stock.classes.release(job.ask.class);
+        job.ask.shapes().iter().for_each(|shape| self.stock.classes.release(shape.class));
         job.id
-    }
-
-    #[inline]
-    fn start(&mut self, slot: JobSlot, parts: Parts, at: Time) {
-        self.grants += 1;
-        let (grant, end) = (self.grants, at + self.jobs.table[slot].estimate);
-        if self.settings.idle_guarantees == IdleGuarantees::Reclaim && !self.is_guaranteed(slot) {
-            self.jobs.evictable.insert((grant, slot));
-        }
-        self.jobs.ends.insert((end, slot));
-        parts.iter().for_each(|part| self.stock.take(part.agent, &part.bundle));
-        if let Some(lookup) = &mut self.jobs.lookup {
-            lookup.by_agent.extend(parts.iter().map(|part| (part.agent, slot)));
-        }
-        let job = &mut self.jobs.table[slot];
-        self.jobs.forecasts.follow(&self.stock, job.ask.role, &parts, end, true);
-        let (member, size, plain) = (job.member, job.ask.size.clone(), fit::unreserved(&parts));
-        job.state = State::Running(Box::new(Run { parts, end, grant }));
-        self.account(member, &size, &plain, Use::Allocated, Some(grant));
-        self.post(self.members[member].role, &size, Some(grant));
-    }
-
-    #[inline]
-    fn stop(&mut self, slot: JobSlot) {
-        let job = &mut self.jobs.table[slot];
-        let State::Running(run) = std::mem::replace(&mut job.state, State::Waiting) else { return };
-        let (member, role, size) = (job.member, job.ask.role, -&job.ask.size);
-        self.jobs.evictable.remove(&(run.grant, slot));
-        self.jobs.ends.remove(&(run.end, slot));
-        run.parts.iter().for_each(|part| self.free(part.agent, &part.bundle));
-        if let Some(lookup) = &mut self.jobs.lookup {
-            run.parts.iter().for_each(|part| _ = lookup.by_agent.remove(&(part.agent, slot)));
-        }
-        self.jobs.forecasts.follow(&self.stock, role, &run.parts, run.end, false);
-        let plain = fit::unreserved(&run.parts);
-        self.account(member, &size, &-&plain, Use::Allocated, None);
-        self.post(role, &size, None);
-        self.relieve(role, &plain);
     }
 }

@@ -29,7 +29,14 @@ pub struct Pass {
 impl Engine {
     /// Runs one pass over the waiting jobs, and appends what happened.
     pub fn place(&mut self, events: &mut Vec<JobEvent>) {
+        self.review_claims(events);
         self.vet(events);
+        self.with_claims(|engine| engine.run_passes(events));
+        self.settle();
+    }
+
+    #[inline]
+    fn run_passes(&mut self, events: &mut Vec<JobEvent>) {
         let mut pass = std::mem::take(&mut self.jobs.pass);
         // What an eviction leaves over may suit its victims. Each one starts a safe job, so this ends.
         while self.jobs.waiting > 0 {
@@ -40,7 +47,6 @@ impl Engine {
             }
         }
         self.jobs.pass = pass;
-        self.settle();
     }
 
     fn begin_pass(&mut self, pass: &mut Pass) {
@@ -64,6 +70,12 @@ impl Engine {
                 Ok(parts) => {
                     self.start_oldest(member, slot, parts, pass);
                     events.push(JobEvent::Started(self.jobs.table[slot].id));
+                }
+                Err(_) if self.jobs.defers_evictions && self.claim(slot, events) => {
+                    self.take_from_queue(member, self.members[member].queue.tried);
+                    self.jobs.booking.replan();
+                    self.jobs.shapes.forget_prospects();
+                    pass.walking = false;
                 }
                 Err(obstacle) => {
                     self.pass_over(member, 1, pass);
@@ -146,6 +158,10 @@ impl Engine {
             }
             Err(obstacle) => obstacle,
         };
+        // A job that only a booking holds back has no victims to wait for.
+        if self.jobs.defers_evictions && !matches!(obstacle, Obstacle::Booking) {
+            return Err(obstacle);
+        }
         let (victims, parts) =
             self.may_reclaim(slot).then(|| self.find_victims(slot)).flatten().ok_or(obstacle)?;
         for victim in victims {

@@ -15,6 +15,8 @@ impl Engine {
     pub(super) fn describe(&mut self, slot: JobSlot, obstacle: Obstacle, view: View) -> String {
         let ask = &self.jobs.table[slot].ask;
         let fitting = self.stock.plan(ask, view).err().unwrap_or(ask.count);
+        let left_out =
+            ask.gang.as_ref().and_then(|shapes| Some(&shapes[self.stock.plan_gang(shapes, view).err()?]));
         let ledger = self.stock.ledger_of(view);
         let needs =
             |resource| format!("needs {} {}", Quantity(ask.size.get(resource)), self.kind_name(resource));
@@ -23,7 +25,6 @@ impl Engine {
         } else {
             ("free", "the cluster")
         };
-        let requires = &self.stock.classes.table[ask.class].requires;
         match obstacle {
             Obstacle::Limit(cap) => {
                 format!("{}, but {}", needs(cap.resource), self.describe_cap(ledger, cap))
@@ -44,9 +45,18 @@ impl Engine {
                 )
             }
             Obstacle::Room => {
-                let with = if requires.is_empty() { String::new() } else { format!(" with {requires}") };
+                let ask = left_out.unwrap_or(ask);
+                let with = match &self.stock.classes.table[ask.class].requires {
+                    // Only the matcher knows what they mean.
+                    _ if self.stock.classes.matcher.is_some() => " open to it".into(),
+                    requires if requires.is_empty() => String::new(),
+                    requires => format!(" with {requires}"),
+                };
                 let task = self.resources(&ask.task.clone().into());
                 match ask.count {
+                    count if left_out.is_some() => format!(
+                        "needs {count} of {task} beside its other tasks, but agents{with} have too little {has}"
+                    ),
                     1 => format!("needs {task} on one agent, but no agent{with} has that {has}"),
                     count => format!(
                         "needs {count} tasks of {task}, but agents{with} have {has} enough for {fitting}"

@@ -65,7 +65,7 @@ impl Engine {
                 return Err(Error::Conflict(format!("{resources} is not free on {name}")));
             }
             size += &bundle.scalars();
-            parts.push(Part { agent, tasks: *tasks, bundle });
+            parts.push(Part { agent, tasks: *tasks, shape: 0, bundle });
         }
         let agents: std::collections::BTreeSet<_> = parts.iter().map(|part| part.agent).collect();
         if agents.len() < parts.len() || !(&size - &self.jobs.table[slot].ask.size).is_zero() {

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::fit::{Ask, View};
 use crate::Engine;
+use crate::ledger::Owed;
 use crate::table::{Id, Table};
 
 /// With more, looking at each would cost more than the tries that it saves.
@@ -128,6 +129,15 @@ impl Engine {
         });
         self.jobs.shapes.hopeful = found.unwrap_or(0);
         found.is_some()
+    }
+
+    /// True only if the empty cluster has room for each waiting job, whatever its role.
+    pub(super) fn all_fit_when_idle(&mut self) -> bool {
+        let (ledger, shapes) = (&self.stock.idle_ledger, &self.jobs.shapes);
+        let open = if self.owed() == Owed::Held { ledger.spare() } else { ledger.free.clone() };
+        let mut asks = shapes.all.iter().map(|&id| &shapes[id].ask);
+        self.stock.reserved_on.is_empty()
+            && asks.all(|ask| open.contains(&ask.size) && self.stock.fits(ask, View::Idle))
     }
 
     fn prospect(&mut self, id: ShapeId) -> Prospect {

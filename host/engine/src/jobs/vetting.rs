@@ -11,6 +11,8 @@ pub enum Doubt {
     #[default]
     None,
     SetAside,
+    /// Also the waiting ones, if any of their shapes may have lost its room.
+    Shapes,
     All,
 }
 
@@ -18,6 +20,11 @@ impl Jobs {
     /// The cluster has grown.
     pub fn vet_set_aside(&mut self) {
         self.doubt = self.doubt.max(Doubt::SetAside);
+    }
+
+    /// An agent has shrunk, or suits other jobs.
+    pub fn vet_shapes(&mut self) {
+        self.doubt = self.doubt.max(Doubt::Shapes);
     }
 
     /// The cluster or a quota has changed.
@@ -58,7 +65,8 @@ impl Engine {
     }
 
     fn vet_again(&mut self) {
-        let all = std::mem::take(&mut self.jobs.doubt) == Doubt::All;
+        let doubt = std::mem::take(&mut self.jobs.doubt);
+        let all = doubt == Doubt::All || (doubt == Doubt::Shapes && !self.all_fit_when_idle());
         let queues =
             self.jobs.queues.iter().filter(|_| all).flat_map(|&member| self.members[member].queue.slots());
         let slots: Vec<_> = self.jobs.set_aside.values().copied().chain(queues).collect();

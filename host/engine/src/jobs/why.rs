@@ -74,7 +74,9 @@ impl Engine {
         let blocker = self.jobs.blocker.and_then(|id| self.job_slot(id).ok());
         let blocker = blocker.filter(|&slot| matches!(self.jobs.table[slot].state, State::Waiting));
         self.jobs.booking.job = blocker.filter(|_| self.settings.blocked == Blocked::Backfill);
-        let whys = jobs.iter().map(|&id| self.why_not(self.job_slot(id).ok()?, blocker, name)).collect();
+        let whys = self.with_claims(|engine| {
+            jobs.iter().map(|&id| engine.why_not(engine.job_slot(id).ok()?, blocker, name)).collect()
+        });
         self.jobs.booking.clear();
         whys
     }
@@ -89,6 +91,12 @@ impl Engine {
             return None;
         }
         let own = |cause, reason| Some(Why { cause, reason, behind: None });
+        if matches!(self.jobs.table[slot].state, State::Claiming) {
+            return own(
+                Cause::Room,
+                "is within its guarantee, and waits for the room of jobs that are leaving".into(),
+            );
+        }
         if let Some(obstacle) = self.lasting_obstacle(slot) {
             return own(Cause::Hopeless, self.describe(slot, obstacle, View::Idle));
         }
