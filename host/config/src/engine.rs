@@ -11,12 +11,18 @@ impl Config {
     pub fn engine(&self, catalog: &Catalog) -> Result<Engine, Error> {
         let mut engine = self.empty_engine(catalog)?;
         self.add_agents(&mut engine)?;
+        self.set_roles(&mut engine)?;
+        Ok(engine)
+    }
+
+    /// Gives this config's roles their settings, in an engine where no role has any.
+    pub fn set_roles(&self, engine: &mut Engine) -> Result<(), Error> {
         for (index, role) in self.roles.iter().enumerate() {
-            set_role(&mut engine, role).map_err(|(key, error)| {
+            set_role(engine, role).map_err(|(key, error)| {
                 self.blame(|config| config.roles.get(index), &["roles", &role.name, key], error)
             })?;
         }
-        Ok(engine)
+        Ok(())
     }
 
     /// Finds whatever would stop this config or one of its variants from starting.

@@ -8,6 +8,7 @@ mod cluster;
 mod document;
 mod engine;
 mod error;
+mod kubernetes;
 mod policy;
 mod sections;
 mod serve;
@@ -21,6 +22,7 @@ pub use choice::PluginChoice;
 pub use cluster::{AgentGroup, Role};
 use document::Document;
 pub use error::Error;
+pub use kubernetes::Kubernetes;
 use sections::Sections;
 pub use serve::Serve;
 pub use what_if::{Factor, WhatIf};
@@ -49,6 +51,8 @@ pub struct Config {
     pub shadow_sorters: Vec<PluginChoice>,
     /// `[serve]`, with its paths joined to the file's folder.
     pub serve: Serve,
+    /// `[kubernetes]`
+    pub kubernetes: Kubernetes,
     /// The rest of `[allocator]`, and `[placement]`.
     pub settings: Settings,
     /// `[roles.*]`, by name.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::document::Document;
-use crate::{AgentGroup, Config, Error, PluginChoice, Role, Serve, WhatIf};
+use crate::{AgentGroup, Config, Error, Kubernetes, PluginChoice, Role, Serve, WhatIf};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -24,6 +24,7 @@ pub struct Sections {
     generator: allot_workload::Generator,
     what_if: WhatIf,
     serve: Serve,
+    kubernetes: Kubernetes,
     /// Taken out beforehand, so it is set only within a variant. It is here to be suggested.
     variants: Option<IgnoredAny>,
 }
@@ -80,6 +81,7 @@ impl Sections {
             generator,
             what_if,
             mut serve,
+            kubernetes,
             variants: _,
         } = self;
         let usual = Settings::default();
@@ -102,6 +104,7 @@ impl Sections {
             ),
             shadow_sorters: allocator.shadow_sorters.into_iter().map(here).collect(),
             serve,
+            kubernetes,
             settings: Settings {
                 agent_order: allocator.agent_order.unwrap_or(usual.agent_order),
                 seed: allocator.seed.unwrap_or(usual.seed),
@@ -144,6 +147,8 @@ impl Sections {
             return Err(document.error_at(&["workload", "mapping"], cause));
         }
         self.serve.check().map_err(|(key, cause)| document.error_at(&["serve", key], cause))?;
+        (self.kubernetes.check())
+            .map_err(|(name, cause)| document.error_at(&["kubernetes", "namespaces", name], cause))?;
         self.generator.check().map_err(|(role, cause)| document.error_at(&["generator", role], cause))?;
         if self.workload.path.is_some() && !self.generator.is_empty() {
             let cause = "the jobs come from a log or from [generator.*] tables, not both; remove one";

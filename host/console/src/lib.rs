@@ -21,7 +21,7 @@ pub use clock::Clock;
 pub use desk::{Desk, Inbox};
 pub use failure::{Failure, Result};
 pub use host::{FrameworkRow, Host, Waiting, WaitingJob};
-pub use listen::Listener;
+pub use listen::{Listener, Stopping};
 pub use plugins::{Choice, Chosen, Plugins};
 pub use routes::routes;
 pub use swap::reload;

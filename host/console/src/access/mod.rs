@@ -53,7 +53,7 @@ impl Access {
         browsers::require_same_origin(request)?;
         let principal = match self {
             Self::Open(hosts) => hosts.require_own(request).map(|()| None)?,
-            Self::Guarded(..) if request.uri.path() == "/health" => return Ok(()),
+            Self::Guarded(..) if matches!(request.uri.path(), "/health" | "/ready") => return Ok(()),
             Self::Guarded(_, principals) => {
                 let refusal = |cause| Failure::new(StatusCode::UNAUTHORIZED, cause);
                 let (name, secret) = (request.headers.remove(header::AUTHORIZATION))

@@ -7,6 +7,7 @@ use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,8 @@ use slog::Logger;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::Signal;
+use tokio::sync::oneshot::error::TryRecvError;
+use tokio::sync::{oneshot, watch};
 
 use crate::access::Access;
 use crate::signals::{self, Stop};
@@ -26,6 +29,9 @@ const DEFAULT_ADDRESS: &str = "127.0.0.1:5050";
 const BACKLOG: u32 = 4096;
 /// How long requests have to finish at the end.
 const DRAIN: Duration = Duration::from_secs(3);
+
+/// Resolves when a command is told to end. Its work then has a few seconds to finish.
+pub type Stopping = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 /// An address that is bound but not yet served. Connections and signals wait meanwhile.
 pub struct Listener {
@@ -51,7 +57,8 @@ impl Listener {
                 failed(io::Error::other(format!("expected a host and a port, such as {DEFAULT_ADDRESS}")))
             })?;
         if settings.principals.is_none() && !address.ip().is_loopback() {
-            let risk = format!("without principals, whoever reaches {name} can run commands on every agent");
+            let risk =
+                format!("without principals, whoever reaches {name} is an operator, and decides what runs");
             if !allow_unauthenticated {
                 let remedy = "set principals under [serve], or pass --allow-unauthenticated";
                 return Err(Failure::invalid(format!("{risk}; {remedy}")));
@@ -85,31 +92,65 @@ impl Listener {
         config: Option<PathBuf>,
         hang_up: fn(&mut H),
     ) -> Result<()> {
+        self.serve_beside(host, routes, config, hang_up, |_, stopping| async {
+            stopping.await;
+            Ok(())
+        })
+    }
+
+    /// As [`serve`](Self::serve), with `work` running beside the host. If that ends, so does the command.
+    pub fn serve_beside<H: Host, W: Future<Output = Result<()>> + Send + 'static>(
+        self,
+        host: &mut H,
+        routes: Router<Desk<H>>,
+        config: Option<PathBuf>,
+        hang_up: fn(&mut H),
+        work: impl FnOnce(Desk<H>, Stopping) -> W,
+    ) -> Result<()> {
         let Self { socket, address, access, most, timeout, mut stop, hangups, log, runtime } = self;
         let (desk, inbox) = Desk::open();
         let routes = gate::guard(routes.with_state(desk.clone()), access.clone(), timeout, log.clone());
         let reloads = runtime.spawn(reload_on(hangups, desk.clone(), config, access, log.clone()));
+        let (ask_to_stop, asked) = oneshot::channel::<()>();
+        let (report, mut outcome) = oneshot::channel();
+        let (working, mut worked) = watch::channel(());
+        let work = work(desk.clone(), Box::pin(async { drop(asked.await) }));
+        runtime.spawn(async move {
+            let _ = report.send(work.await);
+            drop(working);
+        });
         runtime.spawn(async move {
             slog::info!(log, "listening on http://{address}");
-            let open = connections::accept(socket, routes, most, timeout, stop.next(), &log).await;
+            let end = async {
+                tokio::select! {
+                    () = stop.next() => {}
+                    _ = worked.changed() => {}
+                }
+            };
+            let open = connections::accept(socket, routes, most, timeout, end, &log).await;
             slog::info!(log, "shutting down");
             reloads.abort();
+            drop(ask_to_stop);
             let hung_up = desk.call(move |host| {
                 hang_up(host);
                 Ok(())
             });
             tokio::select! {
-                _ = async { tokio::join!(open.shutdown(), hung_up) } => {}
+                _ = async { tokio::join!(open.shutdown(), hung_up, worked.changed()) } => {}
                 () = tokio::time::sleep(DRAIN) => {}
                 () = stop.next() => {}
             }
             desk.close();
         });
         let served = catch_unwind(AssertUnwindSafe(|| inbox.serve(host)));
+        let outcome = outcome.try_recv();
         runtime.shutdown_background();
-        served.map_err(|_| {
-            Failure::unavailable("stopped after an internal error; what was acknowledged is kept")
-        })
+        if served.is_err() || outcome == Err(TryRecvError::Closed) {
+            return Err(Failure::unavailable(
+                "stopped after an internal error; what was acknowledged is kept",
+            ));
+        }
+        outcome.unwrap_or(Ok(()))
     }
 }
 
