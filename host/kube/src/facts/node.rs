@@ -50,12 +50,6 @@ impl Node {
             gpus: units::gpus(&amounts),
         }
     }
-
-    /// Whether any [`Constraints`](super::Constraints) would say the same of both.
-    pub fn looks_like(&self, other: &Self) -> bool {
-        (&self.name, &self.labels, &self.taints, &self.gpus)
-            == (&other.name, &other.labels, &other.taints, &other.gpus)
-    }
 }
 
 /// A namespace.
