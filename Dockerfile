@@ -4,7 +4,8 @@ WORKDIR /src
 COPY . .
 RUN cargo build --release --locked --package allot
 
-# Plugins are shared libraries, so allot needs glibc, and theirs may be no newer than this image's.
-FROM gcr.io/distroless/cc-debian13:nonroot
+# Plugins are shared libraries. Build your own against a glibc no newer than this one.
+FROM debian:trixie-slim
 COPY --from=build /src/target/release/allot /usr/local/bin/allot
+USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/allot"]

@@ -4,7 +4,7 @@ resources: [namespace.yaml, rbac.yaml, policy.yaml, controller.yaml]
 
 # Point this at your build of the Dockerfile.
 images:
-  - {name: allot, newName: registry.example.com/allot, newTag: 1.0.0}
+  - {name: allot, newName: example.com/allot, newTag: 1.0.0}
 
 # The name gets a hash of the file, so a change to it restarts the replicas in turn.
 configMapGenerator:
