@@ -2,6 +2,7 @@
 
 mod client;
 mod compare;
+mod kube;
 mod log;
 mod output;
 mod plugin;
@@ -32,6 +33,8 @@ struct Cli {
 enum Command {
     /// Replay a workload under several policies, and see who waits how long
     Compare(Box<compare::Args>),
+    /// Share a Kubernetes cluster, by deciding which gated pods go next
+    Kube(kube::Args),
     /// Work with plugins
     Plugin(plugin::Args),
     /// Play a script of agents, frameworks, offers and jobs, and print the answers
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Client(command) => client::run(command),
         Command::Compare(args) => compare::run(*args, &log),
+        Command::Kube(args) => kube::run(args, &log),
         Command::Plugin(args) => plugin::run(args, &log),
         Command::Replay(args) => replay::run(args, &log),
         Command::Serve(args) => serve::run(args, &log),

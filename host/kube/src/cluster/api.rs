@@ -1,0 +1,196 @@
+//! The way to the API server, and what its failures mean.
+
+use std::error::Error;
+use std::path::Path;
+use std::time::Duration;
+
+use allot_console::{Failure, Result};
+use axum::body::Bytes;
+use axum::http::{self, Method, header};
+use kube::config::{Kubeconfig, KubeconfigError};
+use kube::core::Status;
+use kube::{Client, Config};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// Why a request failed.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Fault {
+    /// It did not happen, and asking again would not help.
+    #[error("{cause}")]
+    Refused { code: u16, cause: String },
+    /// It did not happen, and the server asks for a pause.
+    #[error("the API server is busy")]
+    Busy(Duration),
+    /// It may have happened.
+    #[error("{0}")]
+    Unsure(String),
+}
+
+impl Fault {
+    fn of(code: u16, cause: String, retry_after: Option<u64>) -> Self {
+        match code {
+            // A budget's refusal has the code of an overloaded server.
+            429 if !cause.contains("disruption budget") => {
+                Self::Busy(Duration::from_secs(retry_after.unwrap_or(1).max(1)).min(LONGEST_PAUSE))
+            }
+            // A token that has run out is read again.
+            401 => Self::Unsure(format!("the credentials are not accepted: {cause}")),
+            408 | 500.. => Self::Unsure(cause),
+            _ => Self::Refused { code, cause },
+        }
+    }
+
+    pub fn late() -> Self {
+        Self::Unsure("no answer in time".into())
+    }
+
+    pub fn is(&self, wanted: u16) -> bool {
+        matches!(self, Self::Refused { code, .. } if *code == wanted)
+    }
+
+    /// How long to wait after this, if `earlier` tries have failed before it.
+    pub fn pause(&self, earlier: u32) -> Duration {
+        match self {
+            Self::Busy(pause) => *pause,
+            _ => Duration::from_millis(200 << earlier.min(5)),
+        }
+    }
+}
+
+impl From<kube::Error> for Fault {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::of(status.code, status.message, None),
+            other => Self::Unsure(root_cause(&other)),
+        }
+    }
+}
+
+fn root_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+/// Finds the cluster as kubectl does. A kubeconfig that is named, or there but broken, never gives way to another.
+pub fn locate(file: Option<&Path>, context: Option<String>) -> Result<Config> {
+    let is_implied = file.is_none() && context.is_none() && std::env::var_os("KUBECONFIG").is_none();
+    let found = match file.map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
+        Err(error) if is_implied && is_absent(&error) => {
+            let cause = "there is no kubeconfig, and no pod's service account; give --kubeconfig FILE";
+            Config::incluster().map_err(|error| format!("{cause} ({error})"))
+        }
+        read => read
+            .and_then(|it| {
+                Config::try_from(Kubeconfig { current_context: context.or(it.current_context), ..it })
+            })
+            .map_err(|error| format!("{}: {error}", file.unwrap_or(Path::new("the kubeconfig")).display())),
+    };
+    let mut config = found.map_err(Failure::invalid)?;
+    // The client's own retries would outlast the Lease.
+    config.default_retry = false;
+    Ok(config)
+}
+
+fn is_absent(error: &KubeconfigError) -> bool {
+    match error {
+        KubeconfigError::ReadConfig(error, _) => error.kind() == std::io::ErrorKind::NotFound,
+        other => matches!(other, KubeconfigError::FindPath),
+    }
+}
+
+/// One call, which can be sent more than once.
+pub struct Request {
+    method: Method,
+    path: String,
+    body: Bytes,
+}
+
+impl Request {
+    pub fn get(path: impl Into<String>) -> Self {
+        Self { method: Method::GET, path: path.into(), body: Bytes::new() }
+    }
+
+    /// A `PATCH` is a strategic merge.
+    pub fn new(method: Method, path: String, body: &Value) -> Self {
+        Self { method, path, body: body.to_string().into() }
+    }
+
+    /// Stores `object` in `collection`: over the version that it names, or else as a new one.
+    pub fn store(collection: &str, name: &str, object: &Value) -> Self {
+        match object["metadata"]["resourceVersion"] {
+            Value::Null => Self::new(Method::POST, collection.into(), object),
+            _ => Self::new(Method::PUT, format!("{collection}/{name}"), object),
+        }
+    }
+
+    /// The same write, to be judged and not done.
+    pub fn rehearsal(self) -> Self {
+        Self { path: format!("{}?dryRun=All", self.path), ..self }
+    }
+}
+
+/// The API server.
+#[derive(Clone)]
+pub struct Api {
+    pub client: Client,
+}
+
+impl Api {
+    /// The server is told the deadline too, so that it drops what we no longer wait for.
+    pub async fn send(&self, request: &Request, deadline: Instant) -> Result<Bytes, Fault> {
+        let Request { method, path, body } = request;
+        let left = deadline.saturating_duration_since(Instant::now()).as_millis();
+        if left == 0 {
+            return Err(Fault::late());
+        }
+        let joint = if path.contains('?') { '&' } else { '?' };
+        let format = if method == Method::PATCH {
+            "application/strategic-merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(format!("{path}{joint}timeout={left}ms"))
+            .header(header::CONTENT_TYPE, format)
+            .header(header::USER_AGENT, concat!("allot/", env!("CARGO_PKG_VERSION")))
+            .body(body.clone().into())
+            .map_err(kube::Error::HttpError)?;
+        // Boxed, so that the many writes that may be waiting to try again stay small.
+        timeout_at(deadline, Box::pin(self.exchange(request))).await.map_err(|_| Fault::late())?
+    }
+
+    pub async fn read<T: DeserializeOwned>(&self, request: &Request, deadline: Instant) -> Result<T, Fault> {
+        serde_json::from_slice(&self.send(request, deadline).await?)
+            .map_err(|error| Fault::Unsure(format!("cannot understand the answer: {error}")))
+    }
+
+    /// One object, if it exists.
+    pub async fn find(
+        &self,
+        collection: &str,
+        name: &str,
+        deadline: Instant,
+    ) -> Result<Option<Value>, Fault> {
+        match self.read(&Request::get(format!("{collection}/{name}")), deadline).await {
+            Err(fault) if fault.is(404) => Ok(None),
+            // Anything but an object here could not be edited.
+            found => found.map(|fields| Some(Value::Object(fields))),
+        }
+    }
+
+    async fn exchange(&self, request: http::Request<kube::client::Body>) -> Result<Bytes, Fault> {
+        let (head, body) = self.client.send(request).await?.into_parts();
+        let body = body.collect_bytes().await?;
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let said = serde_json::from_slice::<Status>(&body).ok().map(|status| status.message);
+        let cause = said.filter(|it| !it.is_empty()).unwrap_or_else(|| head.status.to_string());
+        let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+        Err(Fault::of(head.status.as_u16(), cause, retry_after))
+    }
+}

@@ -1,0 +1,158 @@
+//! From the API's JSON to facts.
+
+use std::collections::{BTreeMap, HashSet};
+
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta, Time};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::books::{Books, Change};
+use crate::facts::{Namespace, Node, Pod};
+
+/// One page of a list.
+#[derive(Deserialize)]
+pub struct Page<K> {
+    pub metadata: ListMeta,
+    pub items: Option<Vec<K>>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Object<Spec, Status> {
+    metadata: Metadata,
+    spec: Option<Spec>,
+    status: Option<Status>,
+}
+
+/// Without `managedFields`. They are half of a pod, and its owner can put there what would fail a whole list.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub uid: String,
+    pub resource_version: String,
+    namespace: Option<String>,
+    labels: Option<BTreeMap<String, String>>,
+    annotations: Option<BTreeMap<String, String>>,
+    creation_timestamp: Option<Time>,
+    deletion_timestamp: Option<Time>,
+}
+
+impl From<Metadata> for ObjectMeta {
+    fn from(it: Metadata) -> Self {
+        Self {
+            name: Some(it.name),
+            uid: Some(it.uid),
+            namespace: it.namespace,
+            labels: it.labels,
+            annotations: it.annotations,
+            creation_timestamp: it.creation_timestamp,
+            deletion_timestamp: it.deletion_timestamp,
+            ..Self::default()
+        }
+    }
+}
+
+pub type PodObject = Object<core::PodSpec, core::PodStatus>;
+pub type NodeObject = Object<core::NodeSpec, core::NodeStatus>;
+pub type NamespaceObject = Object<core::NamespaceSpec, core::NamespaceStatus>;
+
+/// A kind of object that the books follow.
+pub trait Kind: Clone + DeserializeOwned + Send + 'static {
+    /// Its name in paths.
+    const PLURAL: &str;
+
+    fn metadata(&self) -> &Metadata;
+
+    /// What the books know it by.
+    fn key(&self) -> &str {
+        &self.metadata().name
+    }
+
+    fn seen(self) -> Change;
+
+    fn gone(self) -> Change;
+
+    /// The end of all that the books hold, and whose keys a whole list lacked.
+    fn missing(books: &Books, listed: &HashSet<String>) -> Vec<Change>;
+}
+
+/// The kinds' names.
+pub const KINDS: [&str; 3] = [NamespaceObject::PLURAL, NodeObject::PLURAL, PodObject::PLURAL];
+
+impl PodObject {
+    pub fn read(self) -> Pod {
+        Pod::read(&core::Pod { metadata: self.metadata.into(), spec: self.spec, status: self.status })
+    }
+}
+
+impl Kind for PodObject {
+    const PLURAL: &str = "pods";
+
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn key(&self) -> &str {
+        &self.metadata.uid
+    }
+
+    fn seen(self) -> Change {
+        Change::Pod(Box::new(self.read()))
+    }
+
+    fn gone(self) -> Change {
+        Change::PodGone(self.read().id)
+    }
+
+    fn missing(books: &Books, listed: &HashSet<String>) -> Vec<Change> {
+        books.pods().filter(|pod| !listed.contains(&*pod.uid)).cloned().map(Change::PodGone).collect()
+    }
+}
+
+impl Kind for NodeObject {
+    const PLURAL: &str = "nodes";
+
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn seen(self) -> Change {
+        let Self { metadata, spec, status } = self;
+        Change::Node(Node::read(&core::Node { metadata: metadata.into(), spec, status }))
+    }
+
+    fn gone(self) -> Change {
+        Change::NodeGone(self.metadata.name.into())
+    }
+
+    fn missing(books: &Books, listed: &HashSet<String>) -> Vec<Change> {
+        books.nodes().filter(|name| !listed.contains(&***name)).cloned().map(Change::NodeGone).collect()
+    }
+}
+
+impl Kind for NamespaceObject {
+    const PLURAL: &str = "namespaces";
+
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
+    fn seen(self) -> Change {
+        let Self { metadata, spec, status } = self;
+        Change::Namespace(Namespace::read(&core::Namespace { metadata: metadata.into(), spec, status }))
+    }
+
+    fn gone(self) -> Change {
+        Change::NamespaceGone(self.metadata.name.into())
+    }
+
+    fn missing(books: &Books, listed: &HashSet<String>) -> Vec<Change> {
+        books
+            .namespaces()
+            .filter(|name| !listed.contains(&***name))
+            .cloned()
+            .map(Change::NamespaceGone)
+            .collect()
+    }
+}

@@ -1,0 +1,148 @@
+//! The ConfigMap that holds what the pods do not show: the sorters' memories, and the choice of a live swap.
+
+use std::collections::BTreeMap;
+
+use allot_console::Chosen;
+use allot_engine::Memories;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use slog::Logger;
+use tokio::time::{Instant, sleep};
+
+use super::api::{Api, Fault, Request};
+use super::lease::Fence;
+use super::{READ_TIMEOUT, Trouble};
+
+pub const NAME: &str = "allot-state";
+const KEY: &str = "state.json";
+const VERSION: u64 = 1;
+/// A ConfigMap holds 1 MiB.
+const MAX_BYTES: usize = 1_000_000;
+
+/// What one leader leaves to the next.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    /// Only while it differs from the file's, since options may hold a secret.
+    pub plugins: Option<Chosen>,
+    pub memories: Memories,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u64,
+    plugins: Option<Chosen>,
+    memories: Vec<Memory>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Memory {
+    plugin: String,
+    /// The role whose frameworks it sorts, if it is not a role sorter.
+    role: Option<String>,
+    base64: String,
+}
+
+impl State {
+    /// Leaves out the largest memories if need be, and names their plugins.
+    pub(super) fn encode(&self) -> (String, Vec<String>) {
+        let memory = |plugin: &String, role: Option<&String>, saved: &Vec<u8>| Memory {
+            plugin: plugin.clone(),
+            role: role.cloned(),
+            base64: BASE64_STANDARD.encode(saved),
+        };
+        let Memories { of_roles, of_frameworks } = &self.memories;
+        let mut all = Vec::from_iter(of_roles.iter().map(|(plugin, saved)| memory(plugin, None, saved)));
+        for (plugin, roles) in of_frameworks {
+            all.extend(roles.iter().map(|(role, saved)| memory(plugin, Some(role), saved)));
+        }
+        // The role sorters' come first, as they decide the shares.
+        all.sort_by_key(|it| (it.role.is_some(), it.base64.len()));
+        let mut stored = Stored { version: VERSION, plugins: self.plugins.clone(), memories: Vec::new() };
+        let (mut size, mut left_out) = (json!(stored).to_string().len(), Vec::new());
+        for memory in all {
+            let more = json!(memory).to_string().len() + 1;
+            if size + more <= MAX_BYTES {
+                size += more;
+                stored.memories.push(memory);
+            } else if !left_out.contains(&memory.plugin) {
+                left_out.push(memory.plugin);
+            }
+        }
+        (json!(stored).to_string(), left_out)
+    }
+
+    pub(super) fn decode(map: Option<&Value>) -> Result<Self, String> {
+        let data = map.map_or(&Value::Null, |map| &map["data"]);
+        let text = match data[KEY].as_str() {
+            Some(text) => text,
+            None if data.is_null() => return Ok(Self::default()),
+            None => return Err(format!("it has no {KEY}")),
+        };
+        let value: Value = serde_json::from_str(text).map_err(|error| format!("{KEY}: {error}"))?;
+        if value["version"] != VERSION {
+            return Err(format!(
+                "its version is {}, and this allot reads version {VERSION}",
+                value["version"]
+            ));
+        }
+        let Stored { plugins, memories: all, .. } =
+            Stored::deserialize(value).map_err(|error| error.to_string())?;
+        let mut memories = Memories::default();
+        for Memory { plugin, role, base64 } in all {
+            let saved =
+                BASE64_STANDARD.decode(base64).map_err(|error| format!("{plugin}'s memory: {error}"))?;
+            match role {
+                Some(role) => memories.of_frameworks.entry(plugin).or_default().insert(role, saved),
+                None => memories.of_roles.insert(plugin, saved),
+            };
+        }
+        Ok(Self { plugins, memories })
+    }
+}
+
+pub fn collection(namespace: &str) -> String {
+    format!("/api/v1/namespaces/{namespace}/configmaps")
+}
+
+fn unreadable(cause: &str) -> String {
+    format!("the ConfigMap {NAME} is neither used nor overwritten, as {cause}; delete it to start afresh")
+}
+
+/// Waits for an answer. State that cannot be understood is reported, and counts as none.
+pub async fn load(api: &Api, namespace: &str, log: &Logger) -> State {
+    let (mut trouble, mut failed) = (Trouble::new(format!("cannot read the ConfigMap {NAME}"), log), 0);
+    loop {
+        match api.find(&collection(namespace), NAME, Instant::now() + READ_TIMEOUT).await {
+            Ok(map) => {
+                let state = State::decode(map.as_ref());
+                return state
+                    .inspect_err(|cause| slog::error!(log, "{}", unreadable(cause)))
+                    .unwrap_or_default();
+            }
+            Err(fault) => {
+                trouble.report(&fault);
+                sleep(fault.pause(failed)).await;
+            }
+        }
+        failed += 1;
+    }
+}
+
+/// Stores `state`, unless it is there already or what is there cannot be read.
+pub async fn save(fence: &Fence, namespace: &str, state: &State, log: &Logger) -> Result<(), Fault> {
+    let collection = collection(namespace);
+    let map = fence.api.find(&collection, NAME, Instant::now() + READ_TIMEOUT).await?;
+    let stored = State::decode(map.as_ref())
+        .map_err(|cause| Fault::Refused { code: 422, cause: unreadable(&cause) })?;
+    if stored == *state {
+        return Ok(());
+    }
+    let (text, left_out) = state.encode();
+    if !left_out.is_empty() {
+        slog::warn!(log, "the ConfigMap {NAME} has no room for the memory of {}", left_out.join(", "));
+    }
+    let mut map = map.unwrap_or_else(|| json!({ "metadata": { "name": NAME } }));
+    map["data"] = json!(BTreeMap::from([(KEY, text)]));
+    fence.write(&Request::store(&collection, NAME, &map)).await.map(drop)
+}

@@ -1,0 +1,26 @@
+//! The shared routes, and the few that only a controller has.
+
+use allot_console::{Failure, Result};
+use axum::Router;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::{any, get};
+
+use crate::Desk;
+
+pub fn routes() -> Router<Desk> {
+    allot_console::routes()
+        .route("/ready", get(ready))
+        .route("/v1/jobs", any(no_jobs))
+        .route("/v1/jobs/{*rest}", any(no_jobs))
+}
+
+async fn ready(State(desk): State<Desk>) -> Result<&'static str> {
+    desk.call(|controller| controller.readiness()).await
+}
+
+/// For whoever tries `allot status`, `why` or `submit` here.
+async fn no_jobs() -> Failure {
+    let cause = "this is `allot kube`, whose jobs are pods; `kubectl describe pod` says why one waits";
+    Failure::new(StatusCode::NOT_FOUND, cause)
+}
