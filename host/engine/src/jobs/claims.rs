@@ -5,6 +5,7 @@
 //! Between calls it holds nothing, so the books show only what runs.
 
 use super::fit::{Parts, check_quota, unreserved};
+use super::pass::Pass;
 use super::{Fate, JobEvent, JobId, State};
 use crate::bundle::Bundle;
 use crate::ledger::Owed;
@@ -43,7 +44,8 @@ impl Claim {
 
 impl Engine {
     /// From now on an evicted job keeps running, and stays charged, until it is finished; it does not queue again.
-    /// The job that evicted it waits until then, and no other takes its room or its quota.
+    /// The job that evicted it waits until then, and no other takes its room or its quota. No call of
+    /// [`place`](Self::place) both starts and evicts a job.
     pub fn defer_evictions(&mut self) {
         self.jobs.defers_evictions = true;
     }
@@ -77,7 +79,7 @@ impl Engine {
     }
 
     /// Gives a job that cannot start a claim, if it may have one. The caller then takes it from its queue.
-    pub(super) fn claim(&mut self, slot: JobSlot, events: &mut Vec<JobEvent>) -> bool {
+    pub(super) fn claim(&mut self, slot: JobSlot, pass: &mut Pass, events: &mut Vec<JobEvent>) -> bool {
         if self.jobs.claims.len() == MAX_CLAIMS || !self.may_reclaim(slot) {
             return false;
         }
@@ -92,8 +94,10 @@ impl Engine {
         if let Some((victims, parts)) = found {
             let by = self.jobs.table[slot].id;
             for victim in victims {
-                self.set_fate(victim, Fate::Leaving);
-                events.push(JobEvent::Evicted { job: self.jobs.table[victim].id, by });
+                if !self.undo_start(victim, pass, events) {
+                    self.set_fate(victim, Fate::Leaving);
+                    events.push(JobEvent::Evicted { job: self.jobs.table[victim].id, by });
+                }
             }
             let claim = Claim { slot, parts, held: Vec::new() };
             self.charge_claim(&claim);
@@ -104,7 +108,7 @@ impl Engine {
         claimed
     }
 
-    /// Before a pass: starts the claimants that can start, and queues those whose claims can no longer be met.
+    /// Between passes: starts the claimants that can start, and queues those whose claims can no longer be met.
     pub(super) fn review_claims(&mut self, events: &mut Vec<JobEvent>) {
         if self.jobs.claims.is_empty() {
             return;

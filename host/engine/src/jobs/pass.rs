@@ -24,20 +24,26 @@ pub struct Pass {
     tried: Vec<MemberId>,
     published: usize,
     evicted: Vec<JobSlot>,
+    /// The last grant before this call of `place`. The caller has not heard of later ones.
+    known_grant: u64,
 }
 
 impl Engine {
     /// Runs one pass over the waiting jobs, and appends what happened.
     pub fn place(&mut self, events: &mut Vec<JobEvent>) {
+        self.jobs.pass.known_grant = self.grants;
         self.review_claims(events);
         self.vet(events);
-        self.with_claims(|engine| engine.run_passes(events));
+        if self.with_claims(|engine| engine.run_passes(events)) {
+            self.review_claims(events);
+        }
         self.settle();
     }
 
+    /// Says whether any job was stopped.
     #[inline]
-    fn run_passes(&mut self, events: &mut Vec<JobEvent>) {
-        let mut pass = std::mem::take(&mut self.jobs.pass);
+    fn run_passes(&mut self, events: &mut Vec<JobEvent>) -> bool {
+        let (mut pass, mut stopped) = (std::mem::take(&mut self.jobs.pass), false);
         // What an eviction leaves over may suit its victims. Each one starts a safe job, so this ends.
         while self.jobs.waiting > 0 {
             self.begin_pass(&mut pass);
@@ -45,8 +51,10 @@ impl Engine {
             if !self.end_pass(&mut pass) {
                 break;
             }
+            stopped = true;
         }
         self.jobs.pass = pass;
+        stopped
     }
 
     fn begin_pass(&mut self, pass: &mut Pass) {
@@ -71,7 +79,7 @@ impl Engine {
                     self.start_oldest(member, slot, parts, pass);
                     events.push(JobEvent::Started(self.jobs.table[slot].id));
                 }
-                Err(_) if self.jobs.defers_evictions && self.claim(slot, events) => {
+                Err(_) if self.jobs.defers_evictions && self.claim(slot, pass, events) => {
                     self.take_from_queue(member, self.members[member].queue.tried);
                     self.jobs.booking.replan();
                     self.jobs.shapes.forget_prospects();
@@ -124,6 +132,21 @@ impl Engine {
         self.jobs.shapes.forget_prospects();
         pass.tried_since_block = pass.tried_since_block.map(|tried| tried + 1);
         pass.walking = false;
+    }
+
+    /// Takes back a start that the caller has not heard of, and says whether it was one.
+    pub(super) fn undo_start(&mut self, slot: JobSlot, pass: &mut Pass, events: &mut Vec<JobEvent>) -> bool {
+        let job = &self.jobs.table[slot];
+        if job.run().is_none_or(|run| run.grant <= pass.known_grant) {
+            return false;
+        }
+        if let Some(place) = events.iter().rposition(|event| *event == JobEvent::Started(job.id)) {
+            events.remove(place);
+        }
+        self.stop(slot);
+        self.widen_lanes();
+        pass.evicted.push(slot);
+        true
     }
 
     /// Says whether any job was evicted.
