@@ -1,0 +1,46 @@
+//! What goes into the books, and what comes out.
+
+use std::sync::Arc;
+
+use crate::facts::{Namespace, Node, Pod, PodRef};
+
+/// What a list or a watch has shown.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub enum Change {
+    Pod(Box<Pod>),
+    PodGone(PodRef),
+    Node(Node),
+    NodeGone(Arc<str>),
+    Namespace(Namespace),
+    NamespaceGone(Arc<str>),
+}
+
+/// A write to the cluster.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs)]
+pub enum Action {
+    /// Remove the gate of one pod, or of a group's. They are already counted.
+    Admit { pods: Vec<PodRef>, role: String },
+    /// Evict all of these or, if a dry run refuses any, none.
+    Evict { pods: Vec<PodRef>, reason: String },
+}
+
+/// A write that is sure not to have happened. One that may have is tried again, and is not reported.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs)]
+pub enum Outcome {
+    NotAdmitted { pod: PodRef, reason: String },
+    NotEvicted { pods: Vec<PodRef>, reason: String },
+}
+
+/// An event on a pod.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs)]
+pub struct Notice {
+    pub pod: PodRef,
+    pub warning: bool,
+    /// One word, such as `OverLimit`.
+    pub reason: &'static str,
+    pub message: String,
+}
