@@ -74,7 +74,8 @@ pub async fn run(
     while let Some(until) = unless(&mut stopping, replica.stand_by(&mut candidate, standing)).await {
         let Some(cause) = replica.lead(&mut candidate, until, &mut stopping).await? else { break };
         slog::warn!(replica.log, "lost the Lease, so admission stops: {cause}");
-        standing = Err(Fault::Unsure(cause));
+        let Some(next) = unless(&mut stopping, candidate.stand()).await else { break };
+        standing = next;
     }
     Ok(())
 }
