@@ -13,9 +13,11 @@ use super::{Books, Key};
 
 /// How long room is held for a pod that the scheduler will not place. It retries at most every 10 s.
 pub const PATIENCE: Time = Time(15_000);
+/// The same for one of which no scheduler says anything. One with a long queue takes minutes to reach a pod.
+pub const PATIENCE_WITH_SILENCE: Time = Time(300_000);
 
 /// The agent of pods that count against their roles but hold no node's room. No node can have this name.
-static PARKING: LazyLock<Arc<str>> = LazyLock::new(|| "(no node)".into());
+pub static PARKING: LazyLock<Arc<str>> = LazyLock::new(|| "(no node)".into());
 
 pub struct Charge {
     pub job: JobId,
@@ -23,8 +25,8 @@ pub struct Charge {
     pub task: Resources,
     estimate: Time,
     pub seat: Seat,
-    /// When it loses its planned room, unless the scheduler changes its mind.
-    deadline: Option<Time>,
+    /// When it loses its planned room, unless it is bound by then.
+    deadline: Time,
     /// And until when.
     pub eviction: (Eviction, Time),
 }
@@ -35,7 +37,7 @@ pub enum Seat {
     Planned(Arc<str>),
     /// No node has room. It gets the next that does, ahead of the queue.
     Homeless,
-    /// A node had room, but the scheduler saw an obstacle that the books do not.
+    /// A node had room, but something that the books do not see kept it out. This lasts until it is bound.
     Stuck,
 }
 
@@ -94,7 +96,7 @@ impl Books {
         self.loosen_group(key);
         let Job { task, estimate, .. } = job;
         let eviction = (Eviction::No, Time::NEVER);
-        let charge = Charge { job: id, member, task, estimate, seat, deadline: None, eviction };
+        let charge = Charge { job: id, member, task, estimate, seat, deadline: Time::NEVER, eviction };
         self.edit(key, |entry| entry.booking = Booking::Charged(Box::new(charge)));
     }
 
@@ -141,30 +143,25 @@ impl Books {
         self.edit(key, |entry| _ = entry.charge_mut().map(edit));
     }
 
-    /// Moves a pod to where it is bound, or parks it once it has been unschedulable for too long.
+    /// Moves a pod to where it is bound, or parks it once its planned room has gone unused for too long.
     fn follow_scheduler(&mut self, key: Key) {
         let (entry, now) = (&self.entries[&key], self.engine.now());
-        let Some(charge) = entry.charge() else { return };
         if let Some(node) = entry.pod.node.clone() {
             return self.reseat(key, Seat::Bound(node));
         }
-        match (&charge.seat, &entry.pod.unschedulable, charge.deadline) {
-            (Seat::Stuck | Seat::Bound(_), None, _) => {
-                self.edit_charge(key, |charge| charge.deadline = None);
-                self.reseat(key, Seat::Homeless);
-            }
-            (_, None, _) => self.edit_charge(key, |charge| charge.deadline = None),
-            (Seat::Planned(_), Some(_), None) => {
-                self.edit_charge(key, |charge| charge.deadline = Some(now + PATIENCE));
-                self.alarms.insert((now + PATIENCE, key));
-            }
-            (Seat::Planned(_), Some(message), Some(deadline)) if deadline <= now => {
-                let why =
-                    format!("counts against its role, but no room is held for it any longer: {message}");
-                self.reseat(key, Seat::Stuck);
-                self.notices.set(key, Some(Note::warning("Unschedulable", why)));
-            }
-            _ => {}
+        let planned = entry.charge().filter(|charge| matches!(charge.seat, Seat::Planned(_)));
+        let Some(charge) = planned.filter(|_| !entry.pod.gated) else { return };
+        let (patience, message) = match &entry.pod.unschedulable {
+            Some(message) => (PATIENCE, message.as_str()),
+            None => (PATIENCE_WITH_SILENCE, "no scheduler has tried to place it"),
+        };
+        if charge.deadline <= now {
+            let why = format!("counts against its role, but no room is held for it any longer: {message}");
+            self.reseat(key, Seat::Stuck);
+            self.notices.set(key, Some(Note::warning("Unschedulable", why)));
+        } else if now + patience < charge.deadline {
+            self.edit_charge(key, |charge| charge.deadline = now + patience);
+            self.alarms.insert((now + patience, key));
         }
     }
 
@@ -181,7 +178,7 @@ impl Books {
                 }
                 None => {
                     no_room.insert(job);
-                    self.edit_charge(key, |charge| charge.deadline = None);
+                    self.edit_charge(key, |charge| charge.deadline = Time::NEVER);
                     let why = "is past the gate and counts against its role, but no node has room for it now";
                     self.notices.set(key, Some(Note::warning("Displaced", why)));
                 }

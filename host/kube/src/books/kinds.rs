@@ -76,6 +76,9 @@ impl Kinds {
 
     /// The part of `resources` that the engine hears of.
     pub fn counted(&self, resources: &Resources) -> Resources {
+        if scalars(resources).all(|(name, amount)| amount <= MOST && self.counted.contains(name)) {
+            return resources.clone();
+        }
         let counted = scalars(resources).filter(|(name, _)| self.counted.contains(*name));
         Resources::sum(counted.map(|(name, amount)| Resource::new(name, amount.min(MOST))))
             .unwrap_or_default()

@@ -70,9 +70,3 @@ impl Matching {
         class
     }
 }
-
-/// Puts words in place of the number, where one of the engine's reasons quotes it.
-pub fn in_words(reason: &str, classes: impl Iterator<Item = Class>) -> String {
-    let with = |class: Class| format!(" with {class} ");
-    classes.fold(reason.into(), |reason, class| reason.replace(&with(class), " that it may run on "))
-}

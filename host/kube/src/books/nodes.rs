@@ -11,7 +11,7 @@ use std::sync::Arc;
 use allocator_api::{Party, Resources};
 use allot_engine::Result;
 
-use super::charges::Seat;
+use super::charges::{PARKING, Seat};
 use super::sum::{Sum, scalars};
 use super::{Books, Key};
 use crate::facts::Node;
@@ -116,7 +116,8 @@ impl Books {
     fn resize(&mut self, name: &Arc<str>) -> Result<()> {
         let Some(site) = self.sites.get(name) else { return Ok(()) };
         let size = self.offer(site).union(&site.held);
-        let size = (site.node.is_some() || !size.is_empty()).then_some(size);
+        // Pods pass through the parking all the time, and an agent's removal has every waiting job vetted again.
+        let size = (site.node.is_some() || !size.is_empty() || *name == *PARKING).then_some(size);
         match (&site.size, &size) {
             (old, new) if old == new => {}
             (Some(_), Some(size)) => self.engine.resize_agent(name, &size.resources())?,

@@ -4,7 +4,7 @@ use allot_console::{FrameworkRow, Waiting, WaitingJob};
 use allot_engine::{JobId, Why};
 
 use super::Books;
-use super::matching::in_words;
+
 use super::pods::Entry;
 
 impl Books {
@@ -28,15 +28,8 @@ impl Books {
     }
 
     pub(super) fn why(&mut self, jobs: &[JobId]) -> Vec<Option<Why>> {
-        let pods =
-            |job| self.units.get(&job).into_iter().flat_map(|unit| &unit.pods).map(|key| &self.entries[key]);
-        let mut whys = self.engine.why(jobs, &|job| pods(job).next().map_or_else(|| job.to_string(), name));
-        for (why, &job) in whys.iter_mut().zip(jobs) {
-            if let Some(why) = why {
-                why.reason = in_words(&why.reason, pods(job).filter_map(|entry| entry.class.clone()));
-            }
-        }
-        whys
+        let first = |job| self.entries.get(self.units.get(&job)?.pods.first()?);
+        self.engine.why(jobs, &|job| first(job).map_or_else(|| job.to_string(), name))
     }
 
     /// The namespaces that have pods waiting or charged.

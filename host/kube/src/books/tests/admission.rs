@@ -4,7 +4,7 @@ use allocator_api::{Resources, Time};
 
 use super::{World, in_zone, running_on};
 use crate::books::Outcome;
-use crate::books::charges::PATIENCE;
+use crate::books::charges::{PATIENCE, PATIENCE_WITH_SILENCE};
 use crate::books::namespaces::MAX_STUCK;
 use crate::books::notices::FIRST_INTERVAL;
 use crate::books::pods::RETRY;
@@ -135,8 +135,8 @@ fn bad_pods_get_an_event_and_hold_up_no_other() {
     assert_eq!(world.events(), events);
     world.wait(RETRY);
     assert_eq!((world.admit(), world.events()), Default::default());
-    let why = world.books.waiting(9).jobs.remove(0).why.unwrap();
-    assert!(why.reason.contains("no agent that it may run on has"), "{why:?}");
+    let waiting = world.books.waiting(9).jobs;
+    assert_eq!(Vec::from_iter(waiting.iter().map(|job| job.name.as_str())), ["a/6"]);
 }
 
 #[test]
@@ -219,6 +219,18 @@ fn an_unschedulable_pod_gives_up_its_room_but_not_its_quota() {
     world.wait(PATIENCE);
     assert_eq!(world.admit(), "b/1");
     assert_eq!(world.events(), "a/1:Admitted a/1:Unschedulable a/2:OverLimit b/1:Admitted");
+}
+
+#[test]
+fn a_pod_that_no_scheduler_tries_gives_up_its_room_too() {
+    let mut world = World::new("", &[2]);
+    world.add("a/1", 2);
+    world.admit();
+    world.add("b/1", 2);
+    for (span, admitted) in [(Time::ZERO, ""), (PATIENCE, ""), (PATIENCE_WITH_SILENCE, "b/1")] {
+        world.wait(span);
+        assert_eq!(world.admit(), admitted);
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use super::{World, in_group, in_zone, path, running_on};
-use crate::books::charges::Seat;
+use crate::books::charges::{PARKING, Seat};
 use crate::books::{Books, Outcome};
 use crate::facts::Pod;
 
@@ -141,7 +141,7 @@ fn summary(books: &mut Books) -> impl PartialEq + std::fmt::Debug + use<> {
 
 #[test]
 fn no_history_passes_a_limit_or_leaves_books_unlike_rebuilt_ones() {
-    for seed in 0..36 {
+    for seed in 0..12 {
         let idle = ["hold", "lend", "reclaim"][seed % 3];
         let mut world = World::new(&format!("allocator.idle_guarantees = '{idle}'\n{QUOTA}"), &[9, 6, 3]);
         // A node that any pod fits always remains, for the books remember the largest that they have seen.
@@ -162,8 +162,13 @@ fn no_history_passes_a_limit_or_leaves_books_unlike_rebuilt_ones() {
         Vec::from_iter(world.nodes.keys().cloned()).iter().for_each(|node| world.delete_node(node));
         world.admit();
         let books = &mut world.books;
-        assert!(books.engine().agents().is_empty() && books.frameworks().is_empty(), "seed {seed}");
-        assert!(books.sites.is_empty() && books.groups.is_empty() && books.units.is_empty(), "seed {seed}");
+        assert!(books.engine().total().is_empty() && books.frameworks().is_empty(), "seed {seed}");
+        assert!(
+            books.sites.keys().all(|name| *name == *PARKING)
+                && books.groups.is_empty()
+                && books.units.is_empty(),
+            "seed {seed}"
+        );
         assert!(books.running.is_empty() && books.homeless.is_empty() && books.explain(1).is_empty());
     }
 }

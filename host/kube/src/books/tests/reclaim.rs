@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use super::{World, in_group};
+use super::{World, in_group, running_on};
 use crate::books::eviction::{LEAVE_WITHIN, REPRIEVE};
 
 /// `b/1` to `b/4` fill the cluster, and `a` is owed half of it.
@@ -10,6 +10,7 @@ fn lent() -> World {
     let mut world = World::new("allocator.idle_guarantees = 'reclaim'\nroles.a.guarantees = 'cpus:2'", &[4]);
     ["b/1", "b/2", "b/3", "b/4"].into_iter().for_each(|pod| world.add(pod, 1));
     world.admit();
+    ["b/1", "b/2", "b/3", "b/4"].into_iter().for_each(|pod| world.edit(pod, running_on("n0")));
     world
 }
 
