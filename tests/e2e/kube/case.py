@@ -33,6 +33,7 @@ class Stage:
 
 class Case(unittest.TestCase):
     stage: ClassVar[Stage]
+    never_logged = "panicked|is forbidden"
 
     def setUp(self) -> None:
         self.cluster, self.api, self.observer = self.stage.cluster, self.stage.cluster.api, self.stage.observer
@@ -44,7 +45,7 @@ class Case(unittest.TestCase):
         self.assertTrue(self.observer.thread.is_alive())
         self.assertEqual(self.observer.breaches, [])
         for controller in self.controllers:
-            self.assertNotRegex(controller.output(), "panicked|is forbidden")
+            self.assertNotRegex(controller.output(), self.never_logged)
 
     def clear(self) -> None:
         for controller in self.controllers:
@@ -86,6 +87,11 @@ class Case(unittest.TestCase):
     def pods(self, count: int, namespace: str, cpus: int = 1, **fields: Any) -> list[Json]:
         return [self.pod(namespace, cpus, **fields) for _ in range(count)]
 
+    def create(self, collection: str, name: str, spec: Json) -> None:
+        """Makes some other object, which goes at the end of the case."""
+        self.api.create(collection, {"metadata": {"name": name}, "spec": spec})
+        self.addCleanup(self.api.delete, f"{collection}/{name}")
+
     def set_phase(self, phase: str, *pods: Json) -> None:
         for pod in pods:
             self.api.patch(f"{objects.path(pod)}/status", {"status": {"phase": phase}})
@@ -118,7 +124,7 @@ class Case(unittest.TestCase):
     def events(self, pod: Json) -> list[Json]:
         namespace, uid = pod["metadata"]["namespace"], pod["metadata"]["uid"]
         events = self.api.items(f"{objects.NAMESPACES}/{namespace}/events?fieldSelector=involvedObject.uid={uid}")
-        return [event for event in events if "allot" in event["reportingComponent"]]
+        return [event for event in events if event["source"].get("component") == "allot"]
 
     def await_event(self, pod: Json, *words: str) -> Json:
         """Returns allot's event whose reason and message hold all these words."""

@@ -20,15 +20,11 @@ PROBES = "probes"
 
 def install(cluster: Cluster, *managed: str) -> Api:
     """Opts some namespaces in, and returns the controller's account."""
-    apply(cluster, "namespace", "rbac", "policy")
+    cluster.kubectl("apply", *(f"--filename={ROOT}/deploy/{name}.yaml" for name in ("namespace", "rbac", "policy")))
     for name in (PROBES, *managed):
         cluster.api.create(objects.NAMESPACES, objects.namespace(name, {objects.MANAGED: "true"}))
     await_policies(cluster.api)
     return cluster.as_account(HOME, "allot")
-
-
-def apply(cluster: Cluster, *manifests: str) -> None:
-    cluster.kubectl("apply", *(f"--filename={ROOT}/deploy/{name}.yaml" for name in manifests))
 
 
 def would_create(api: Api, pod: Json) -> Json | None:

@@ -10,7 +10,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 # Only a failure waits this long.
-PATIENCE = 90.0
+PATIENCE = 60.0
 
 
 def until(what: str, ready: Callable[[], T | None], patience: float = PATIENCE) -> T:

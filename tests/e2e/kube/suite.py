@@ -8,10 +8,11 @@ import unittest
 from pathlib import Path
 
 from .case import Case, Stage
-from .cases import accounting, explanations, failures, groups, policies, sharing
+from .cases import accounting, explanations, failures, groups, policies, removal, sharing
 from .cluster import ROOT, running_cluster
 
-MODULES = [sharing, accounting, groups, explanations, policies, failures]
+# The last one takes allot out of the cluster.
+MODULES = [sharing, accounting, groups, explanations, policies, failures, removal]
 
 
 def choose(words: list[str]) -> list[Case]:

@@ -5,29 +5,31 @@ from ..objects import group
 
 class Explanations(Case):
     def test_describe_shows_why_a_pod_waits_and_says_it_once(self) -> None:
-        self.node(8)
+        node = self.node(8, labels={"pool": "main"})
         self.start("roles.red.limits = 'cpus:4'")
         holders = self.await_running(self.pods(4, "red"))
         waiter = self.pod("red", 4)
-        event = self.await_event(waiter, "limit")
+        event = self.await_event(waiter, "overlimit")
         self.assertIn(event["message"], self.cluster.kubectl("describe", "pod", "-nred", waiter["metadata"]["name"]))
-        # The numbers change, and the cause does not.
-        for holder in holders[:3]:
-            self.finish(holder)
-            self.await_event(self.pod("red", 4), "limit")
+        witness = self.pod("blue", 8, nodeSelector={"pool": "spare"})
+        self.await_event(witness, "neverfits")
+        # The waiter's numbers change, and its cause does not. The witness's second event shows that both were reviewed.
+        self.finish(*holders[:3])
+        self.api.patch(f"{objects.NODES}/{node}", {"metadata": {"labels": {"pool": "spare"}}})
+        self.await_event(witness, "noroom")
         self.assertEqual(self.events(waiter), [event])
 
     def test_bad_roles_and_groups_get_an_event_and_hold_up_no_other(self) -> None:
         self.node(2)
         self.start()
         bad = [
-            ("role", self.pod("red", annotations={objects.ROLE: "../blue"})),
+            ("badrole", self.pod("red", annotations={objects.ROLE: "../blue"})),
             ("group", self.pod("red", labels=group("wordy", "many"))),
             ("group", self.pod("red", labels={"allot.dev/group": "sizeless"})),
             ("group", self.pod("red", labels=group("split", 2))),
             ("group", self.pod("red", labels=group("split", 3))),
             ("estimate", self.pod("red", annotations={"allot.dev/estimate": "soon"})),
-            ("", self.pod("red", 1000)),
+            ("neverfits", self.pod("red", 1000)),
         ]
         self.await_running(self.pods(2, "red"))
         for word, pod in bad:

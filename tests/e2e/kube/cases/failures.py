@@ -1,9 +1,10 @@
 import signal
+from contextlib import closing
 
 from .. import objects
-from ..api import Json
+from ..api import STRATEGIC, Json, Refused
 from ..case import Case
-from ..deployment import LEASE, Controller, await_policies
+from ..deployment import HOME, LEASE, Controller, await_policies
 from ..process import until
 
 LIMITS = "roles.red.limits = 'cpus:4'\nroles.blue.limits = 'cpus:2'"
@@ -40,21 +41,21 @@ class Failures(Case):
         self.assert_running((red, 4), (blue, 2))
 
     def test_leader_that_was_stopped_admits_nothing_when_it_wakes(self) -> None:
-        leader, standby = self.start_pair(LIMITS, SHORT)
+        leader, _ = self.start_pair(LIMITS, SHORT)
         red, blue = self.fill_to_the_limits()
         leader.send(signal.SIGSTOP)
         # What it reads first on waking tells it that there is room.
         self.finish(*self.running(red))
         self.assert_running((red, 4), (blue, 2))
-        standby.send(signal.SIGSTOP)
         before = len(self.cluster.audit())
         leader.send(signal.SIGCONT)
         until("it to step down", lambda: not leader.leads())
-        standby.send(signal.SIGCONT)
         self.assertEqual([request for request in self.cluster.audit()[before:] if request["verb"] == "patch"], [])
         self.assert_running((red, 4), (blue, 2))
 
     def test_api_server_restart_passes_no_limit_and_a_missed_deletion_is_noticed(self) -> None:
+        # A server that is starting forbids everything until it has read the RBAC.
+        self.never_logged = "panicked"
         self.start_pair(LIMITS, "8s")
         red, blue = self.fill_to_the_limits()
         lost = self.running(red)[0]
@@ -73,6 +74,20 @@ class Failures(Case):
         self.finish(*self.running(red + blue))
         self.assert_running((red, 4), (blue, 2))
 
+    def test_new_leader_reads_every_page_before_it_admits(self) -> None:
+        self.node(8)
+        self.limit(4, "blue", "red")
+        # Lists go by namespace, so the waiting pod is on the first page and the one that fills the limit on the last.
+        waiter, holder = self.pod("blue"), self.pod("red", 4)
+        self.stage.account.patch(objects.path(holder), objects.admission(holder), STRATEGIC)
+        for number in range(260):
+            filler = objects.pod(f"filler-{number}", 0, nodeName="elsewhere")
+            self.api.create(objects.pods_in("default"), filler)
+        before = len(self.cluster.audit())
+        self.start("kubernetes.namespaces = { red = 'both', blue = 'both' }\nroles.both.limits = 'cpus:4'")
+        self.assert_running(([holder], 1), ([waiter], 0))
+        self.assertTrue(any("continue=" in request["requestURI"] for request in self.cluster.audit()[before:]))
+
     def test_sigterm_hands_over_the_lease_and_decay_remembers(self) -> None:
         leader, standby = self.start_pair("allocator.role_sorter = 'decay'", "15s")
         self.node(4)
@@ -90,3 +105,60 @@ class Failures(Case):
         until("the memory", lambda: standby.json("/metrics/snapshot").get(usage))
         self.finish(*obstacle)
         self.assert_running(([blue], 0), ([red], 1))
+
+
+class Refusals(Case):
+    def is_refused(self, pod: Json, status: int) -> bool:
+        """Tells whether the API server has taken up a new rule."""
+        try:
+            self.stage.account.patch(f"{objects.path(pod)}?dryRun=All", objects.admission(pod), STRATEGIC)
+        except Refused as refusal:
+            return refusal.status == status
+        return False
+
+    def test_throttled_admissions_stay_counted_and_are_sent_again(self) -> None:
+        flow_control = "/apis/flowcontrol.apiserver.k8s.io/v1"
+        no_seats = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
+        self.create(f"{flow_control}/prioritylevelconfigurations", "jail", {"type": "Limited", "limited": no_seats})
+        rule = {
+            "subjects": [{"kind": "ServiceAccount", "serviceAccount": {"namespace": HOME, "name": "allot"}}],
+            "resourceRules": [{"verbs": ["patch"], "apiGroups": [""], "resources": ["pods"], "namespaces": ["red"]}],
+        }
+        schema = {"priorityLevelConfiguration": {"name": "jail"}, "matchingPrecedence": 500, "rules": [rule]}
+        self.create(f"{flow_control}/flowschemas", "jail", schema)
+        self.node(8)
+        self.limit(4, "red")
+        red = self.pods(6, "red")
+        stalled = self.enterContext(closing(self.stage.account.connect()))
+
+        def is_throttled() -> bool:
+            # Even a level without seats serves one request at a time. This one's body never comes.
+            stalled.close()
+            headers = self.stage.account.headers(STRATEGIC) | {"Content-Length": "2"}
+            stalled.request("PATCH", objects.path(red[0]), headers=headers)
+            return self.is_refused(red[0], 429)
+
+        until("a 429", is_throttled)
+        controller = self.start(LIMITS)
+        controller.logs("is busy")
+        self.assertEqual(controller.held("red"), 4)
+        self.api.delete(f"{flow_control}/flowschemas/jail")
+        self.assert_running((red, 4))
+
+    def test_refused_member_keeps_its_group_gated_and_holds_up_no_other(self) -> None:
+        self.never_logged = "panicked"
+        admission = "/apis/admissionregistration.k8s.io/v1"
+        rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}
+        match = {"resourceRules": [rule], "objectSelector": {"matchLabels": {"frozen": "yes"}}}
+        policy = {"matchConstraints": match, "validations": [{"expression": "false", "reason": "Forbidden"}]}
+        self.create(f"{admission}/validatingadmissionpolicies", "freeze", policy)
+        binding = {"policyName": "freeze", "validationActions": ["Deny"]}
+        self.create(f"{admission}/validatingadmissionpolicybindings", "freeze", binding)
+        self.node(2)
+        pair = objects.group("pair", 2)
+        members = [self.pod("red", labels=pair), self.pod("red", labels=pair | {"frozen": "yes"})]
+        later = self.pods(2, "red")
+        until("the policy", lambda: self.is_refused(members[1], 403))
+        self.start("allocator.role_sorter = 'fifo'")
+        self.await_event(members[1], "notadmitted")
+        self.assert_running((members, 0), (later, 2))

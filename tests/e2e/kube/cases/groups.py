@@ -49,9 +49,7 @@ class Reclaim(Case):
     def protect(self, labels: Json) -> None:
         """Makes a budget that allows nothing. No controller manager runs, so its status is written here."""
         budgets = "/apis/policy/v1/namespaces/red/poddisruptionbudgets"
-        spec = {"minAvailable": 1, "selector": {"matchLabels": labels}}
-        self.api.create(budgets, {"metadata": {"name": "budget"}, "spec": spec})
-        self.addCleanup(self.api.delete, budgets)
+        self.create(budgets, "budget", {"minAvailable": 1, "selector": {"matchLabels": labels}})
         status = {"observedGeneration": 1, "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1}
         self.api.patch(f"{budgets}/budget/status", {"status": status | {"disruptionsAllowed": 0}})
 

@@ -3,9 +3,7 @@ from collections.abc import Callable
 from .. import objects
 from ..api import STRATEGIC, Api, Refused
 from ..case import Case
-from ..cluster import ROOT
-from ..deployment import HOME, apply, await_policies, would_create
-from ..process import until
+from ..deployment import HOME
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1/namespaces/red"
 
@@ -62,17 +60,3 @@ class Policies(Case):
         self.assert_refused("^403", account.delete, objects.path(pod))
         self.assert_refused("^403", account.create, objects.pods_in("red"), objects.pod("own", 1))
         self.assert_refused("^403", account.get, f"{objects.NAMESPACES}/{HOME}/secrets")
-
-    def test_removal_releases_the_gated_pods(self) -> None:
-        self.node(4)
-        controller = self.start("roles.red.limits = 'cpus:1'")
-        red, other = self.pods(3, "red"), self.pod("red", schedulingGates=[{"name": "example.com/data"}])
-        self.assert_running((red, 1))
-        controller.stop()
-        self.addCleanup(await_policies, self.api)
-        self.addCleanup(apply, self.cluster, "policy")
-        self.cluster.kubectl("delete", f"--filename={ROOT}/deploy/policy.yaml")
-        until("the policies to lapse", lambda: would_create(self.api, objects.pod("placed", 1, nodeName="any")))
-        # RELEASE
-        self.await_running([*red, self.pod("red")])
-        self.assertEqual(objects.gates(self.now(other)), ["example.com/data"])

@@ -82,7 +82,7 @@ class Sorters(Case):
         self.assert_waiting(*red, *blue)
         self.finish(holders[0])
         self.assert_running((red, 0), (blue, 1))
-        self.assertEqual(controller.json("/v1/plugins")["shadows"][0]["differed"], 1)
+        self.assertGreater(controller.json("/v1/plugins")["shadows"][0]["gains"]["red"], 0)
 
         swap = [str(self.stage.allot), "swap", "--server", controller.address(), "fifo"]
         subprocess.run(swap, check=True, stdout=subprocess.DEVNULL)
