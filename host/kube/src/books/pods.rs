@@ -8,6 +8,7 @@ use allot_engine::{JobId, MemberId};
 
 use super::Books;
 use super::charges::Charge;
+use super::eviction::Eviction;
 use super::groups::GroupKey;
 use super::matching::Class;
 use super::namespaces::MAX_STUCK;
@@ -103,7 +104,13 @@ impl Books {
             return;
         }
         let (queued, confirmed) = (entry.queued(), entry.admitted.is_some() && entry.pod.gated && !pod.gated);
+        let leaving = entry.charge().is_some_and(|charge| charge.eviction.0 == Eviction::Leaving);
+        let evicted = leaving && pod.terminating && !entry.pod.terminating;
         entry.pod = pod;
+        if evicted {
+            let note = Note::warning("Reclaimed", "was evicted, so that another role can have its guarantee");
+            self.notices.set(key, Some(note));
+        }
         if confirmed {
             self.notices.confirm(key);
         }

@@ -26,7 +26,9 @@ fn a_claimant_keeps_its_gate_until_its_victims_are_gone_and_nobody_takes_their_r
     world.add("a/1", 2);
     world.add("c/1", 1);
     assert_eq!(victims(&mut world), [["b/4"], ["b/3"]]);
+    world.events();
     world.edit("b/3", |pod| pod.terminating = true);
+    assert_eq!(world.events(), "b/3:Reclaimed");
     world.delete("b/4");
     assert!(victims(&mut world).is_empty());
     world.restart();
