@@ -36,7 +36,9 @@ use allocator_api::{Name, RoleId, Time};
 use foldhash::HashMap;
 
 pub use error::{Error, Result};
-pub use jobs::{Cause, JobEvent, JobId, MAX_SHAPES, MAX_TASKS, Matcher, Placed, Ranked, Standing, Why};
+pub use jobs::{
+    Arrival, Cause, JobEvent, JobId, MAX_SHAPES, MAX_TASKS, Matcher, Placed, Ranked, Standing, Why,
+};
 pub use kinds::MAX_RESOURCE_KINDS;
 pub use metrics::Metric;
 pub use names::{MAX_NAME_BYTES, MAX_ROLE_DEPTH, check_length, check_role};

@@ -58,7 +58,14 @@ impl Rig {
     }
 
     fn submit(&mut self, role: &str, id: u64, shapes: &[Job]) {
-        self.0.submit_gang(self.member(role), JobId(id), shapes).unwrap();
+        self.0
+            .submit_gang(
+                self.member(role),
+                JobId(id),
+                shapes,
+                allot_engine::Arrival { time: self.0.now(), turn: id },
+            )
+            .unwrap();
     }
 
     fn adopt(&mut self, role: &str, id: u64, job: &Job, agent: &str) {

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use allocator_api::{Job, Name, RoleId};
+use allocator_api::{Job, Name, RoleId, Time};
 use foldhash::HashMap;
 
 use super::fit::{Ask, Part, Parts, View};
@@ -22,12 +22,26 @@ pub const MAX_SHAPES: usize = 1024;
 /// How many orders of a gang's shapes are tried.
 const MAX_ORDERS: usize = 8;
 
+/// A job's place in time, for a front end that learns of jobs out of order.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    /// Since when it has waited.
+    pub time: Time,
+    /// Lower turns go first. No two waiting jobs may share one, and it must be below 2^63.
+    pub turn: u64,
+}
+
 impl Engine {
     /// Queues shapes that start together or not at all, as one job with the longest estimate and the first's
     /// attributes. The validators see each shape by itself.
-    pub fn submit_gang(&mut self, member: MemberId, id: JobId, shapes: &[Job]) -> Result<()> {
+    pub fn submit_gang(
+        &mut self,
+        member: MemberId,
+        id: JobId,
+        shapes: &[Job],
+        arrival: Arrival,
+    ) -> Result<()> {
         let first = match shapes {
-            [only] => return self.submit(member, id, only),
             [first, ..] if shapes.len() <= MAX_SHAPES => first,
             _ => {
                 let count = shapes.len();
@@ -49,10 +63,12 @@ impl Engine {
             let asks: Vec<_> =
                 shapes.iter().zip(tasks).map(|(shape, task)| engine.ask(RoleId::ROOT, shape, task)).collect();
             let (role, lead) = (engine.members[member].role, asks[0].clone());
-            let ask = Ask { size, role, gang: Some(Arc::new(asks)), ..lead };
-            let slot = engine.record_job(member, id, first, ask, engine.now());
-            engine.jobs.table[slot].estimate =
-                shapes.iter().fold(first.estimate, |longest, shape| longest.max(shape.estimate));
+            let ask = Ask { size, role, gang: (asks.len() > 1).then(|| Arc::new(asks)), ..lead };
+            let slot = engine.record_job(member, id, first, ask, arrival.time.min(engine.now()));
+            engine.jobs.arrivals = engine.jobs.arrivals.max(arrival.turn);
+            let job = &mut engine.jobs.table[slot];
+            job.arrival = arrival.turn;
+            job.estimate = shapes.iter().fold(first.estimate, |longest, shape| longest.max(shape.estimate));
             engine.queue_or_set_aside(slot);
             Ok(())
         })

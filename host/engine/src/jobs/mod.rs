@@ -39,7 +39,7 @@ use claims::Claim;
 pub use classes::{Classes, Matcher};
 use fit::{Ask, Part, Parts};
 use forecast::Forecasts;
-pub use gang::MAX_SHAPES;
+pub use gang::{Arrival, MAX_SHAPES};
 use lookup::Lookup;
 use pass::Pass;
 pub use queue::Queue;

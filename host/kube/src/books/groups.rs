@@ -161,6 +161,8 @@ impl Books {
         let going = match live {
             1.. => waiting.len().min(size - live),
             0 if waiting.len() >= size => size,
+            // The rest of their run has succeeded, so no more will come.
+            0 if waiting.len() + self.done_before(name, waiting) % size >= size => waiting.len(),
             // Those that were there when the last member was admitted belong to its run, though that has ended.
             0 => last.map_or(0, |&last| made_by(last - TICK)),
         };
@@ -173,6 +175,16 @@ impl Books {
         plan.ready.push(Ready { pods: gang.to_vec(), left_behind: left_behind && passed.len() < size });
         let why = format!("waits for the first {size} pods of group {} to be admitted", name.1);
         plan.hold(rest, &Note::normal("BehindGroup", why));
+    }
+
+    /// How many members have succeeded for the controller that made the oldest of `waiting`.
+    fn done_before(&self, name: &GroupKey, waiting: &[Key]) -> usize {
+        let Some(owner) = waiting.first().and_then(|key| self.entries[key].pod.owner.as_ref()) else {
+            return 0;
+        };
+        self.members(name)
+            .filter(|(_, entry)| entry.pod.succeeded && entry.pod.owner.as_ref() == Some(owner))
+            .count()
     }
 
     fn describe_terms(&self, entry: &Entry) -> String {

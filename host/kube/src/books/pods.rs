@@ -4,7 +4,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use allocator_api::{Job, Resources, Time};
-use allot_engine::{JobId, MemberId};
+use allot_engine::{Arrival, JobId, MemberId};
 
 use super::Books;
 use super::charges::Charge;
@@ -21,6 +21,15 @@ pub const RETRY: Time = Time(30_000);
 /// The books' name for a pod. Later pods have greater ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(u64);
+
+impl Key {
+    /// Pods queue in the order in which they were made, however late they join or often they are edited.
+    pub fn arrival(self, created: Time) -> Arrival {
+        // The key settles ties within a second, and the whole is exact in a sorter's `f64`.
+        let second = (created.0 / 1000).clamp(0, (1 << 32) - 1) as u64;
+        Arrival { time: created, turn: second << 21 | (self.0 % (1 << 21)) }
+    }
+}
 
 pub struct Entry {
     pub pod: Pod,

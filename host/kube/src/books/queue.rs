@@ -53,10 +53,10 @@ impl Books {
     }
 
     fn submit(&mut self, pods: Vec<Key>) {
-        let Some(last) = pods.last().map(|key| &self.entries[key]) else { return };
+        let Some((key, last)) = pods.last().map(|&key| (key, &self.entries[&key])) else { return };
         let (Some(member), arrived) = (last.member(), last.pod.created) else { return };
         let (id, (jobs, shapes)) = (JobId(self.next_serial()), self.shapes_of(&pods));
-        if let Err(error) = self.engine.submit_gang(member, id, &jobs) {
+        if let Err(error) = self.engine.submit_gang(member, id, &jobs, key.arrival(arrived)) {
             return pods.into_iter().for_each(|key| self.refuse(key, Note::warning("Refused", &error)));
         }
         for &key in &pods {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use k8s_openapi::api::core::v1 as core;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta, OwnerReference, Time};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -34,6 +34,7 @@ pub struct Metadata {
     namespace: Option<String>,
     labels: Option<BTreeMap<String, String>>,
     annotations: Option<BTreeMap<String, String>>,
+    owner_references: Option<Vec<OwnerReference>>,
     creation_timestamp: Option<Time>,
     deletion_timestamp: Option<Time>,
 }
@@ -46,6 +47,7 @@ impl From<Metadata> for ObjectMeta {
             namespace: it.namespace,
             labels: it.labels,
             annotations: it.annotations,
+            owner_references: it.owner_references,
             creation_timestamp: it.creation_timestamp,
             deletion_timestamp: it.deletion_timestamp,
             ..Self::default()

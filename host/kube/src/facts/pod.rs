@@ -38,6 +38,10 @@ pub struct Pod {
     pub node: Option<Arc<str>>,
     /// Succeeded or Failed.
     pub finished: bool,
+    /// The first of those.
+    pub succeeded: bool,
+    /// The uid of its controller, such as a Job.
+    pub owner: Option<Arc<str>>,
     /// Deleted, but not yet gone.
     pub terminating: bool,
     /// The scheduler's message, while it finds no node.
@@ -77,6 +81,7 @@ impl Pod {
         let gates = || spec.scheduling_gates.iter().flatten();
         let gated = gates().any(|gate| gate.name == GATE);
         let node = spec.node_name.as_deref().filter(|name| !name.is_empty()).map(Arc::from);
+        let owner = meta.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
         let deadline = spec.active_deadline_seconds.map(|seconds| Time(seconds.saturating_mul(1000)));
 
         let (amounts, misspelt) = requests::count(spec, status);
@@ -95,6 +100,8 @@ impl Pod {
             unschedulable: unschedulable(status).filter(|_| node.is_none()),
             node,
             finished: matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")),
+            succeeded: status.phase.as_deref() == Some("Succeeded"),
+            owner: owner.map(|owner| owner.uid.as_str().into()),
             terminating: meta.deletion_timestamp.is_some(),
             requests,
             constraints: Constraints::read(spec, units::gpus(&amounts)),

@@ -277,3 +277,22 @@ fn events_come_no_faster_than_they_are_asked_for_and_none_is_lost() {
     assert_eq!(batches[0][0].reason, "Admitted");
     assert_eq!(Vec::from_iter(batches.iter().map(Vec::len)), [7, 7, 7, 7, 7, 7, 7, 1, 0]);
 }
+
+#[test]
+fn pods_queue_as_they_were_made_however_they_are_edited() {
+    let mut world = World::new("", &[1]);
+    world.add("a/running", 1);
+    world.admit();
+    world.add_with("a/late", 1, |pod| pod.gated_by_others = true);
+    world.add("a/edited", 1);
+    world.wait(Time(5000));
+    world.add("a/new", 1);
+    assert_eq!(world.admit(), "");
+    world.edit("a/edited", |pod| pod.estimate = Some(Time(60_000)));
+    world.admit();
+    world.edit("a/late", |pod| pod.gated_by_others = false);
+    for (ends, next) in [("a/running", "a/late"), ("a/late", "a/edited"), ("a/edited", "a/new")] {
+        world.finish(ends);
+        assert_eq!(world.admit(), next);
+    }
+}

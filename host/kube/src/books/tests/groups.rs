@@ -3,6 +3,7 @@
 use allocator_api::Time;
 
 use super::{World, in_group};
+use crate::facts::Pod;
 
 const MINUTE: Time = Time(60_000);
 
@@ -101,4 +102,25 @@ fn members_that_disagree_hold_up_only_their_group() {
     );
     world.edit("a/2", in_group("g", 2));
     assert_eq!(world.admit(), "a/1 a/2");
+}
+
+#[test]
+fn a_replacement_goes_alone_once_the_rest_of_its_job_has_succeeded() {
+    for (owner, admitted) in [("first", "a/again"), ("second", "")] {
+        let of = |owner: &'static str| {
+            move |pod: &mut Pod| {
+                in_group("g", 3)(pod);
+                pod.owner = Some(owner.into());
+            }
+        };
+        let mut world = World::new("", &[3]);
+        ["a/0", "a/1", "a/2"].into_iter().for_each(|pod| world.add_with(pod, 1, of("first")));
+        world.admit();
+        for (pod, succeeded) in [("a/0", true), ("a/1", true), ("a/2", false)] {
+            world.edit(pod, |pod| (pod.finished, pod.succeeded) = (true, succeeded));
+        }
+        world.wait(Time(5000));
+        world.add_with("a/again", 1, of(owner));
+        assert_eq!(world.admit(), admitted);
+    }
 }
