@@ -78,6 +78,8 @@ def loaded_cluster(nodes: int, pods: int) -> Iterator[tuple[Cluster, Api]]:
         send_all(api, (encode(api, "POST", objects.NODES, node) for node in machines))
         homes = (objects.pods_in(TEAMS[number * len(TEAMS) // pods]) for number in range(pods))
         send_all(api, (encode(api, "POST", home, gated_pod(number)) for number, home in enumerate(homes)))
+        # The server closes a connection that has been idle for as long as this takes.
+        api.disconnect()
         yield cluster, account
 
 
@@ -93,6 +95,7 @@ class Span:
         patches = [request for request in cluster.audit() if request["verb"] == "patch"]
         start = min(request["requestReceivedTimestamp"] for request in patches)
         end = max(request["stageTimestamp"] for request in patches)
+        cluster.api.disconnect()
         gated = sum(objects.GATE in objects.gates(pod) for pod in cluster.api.items(objects.PODS))
         assert gated == 0, f"{gated} pods are still gated"
         return Span(datetime.fromisoformat(start).timestamp(), datetime.fromisoformat(end).timestamp())
