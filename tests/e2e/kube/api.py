@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import select
 import ssl
 import threading
 from dataclasses import dataclass, field
@@ -47,7 +48,10 @@ class Api:
             connection.close()
 
     def text(self, method: str, path: str, body: object = None, kind: str = "application/json") -> str:
-        if not hasattr(self.local, "connection"):
+        sock = self.local.connection.sock if hasattr(self.local, "connection") else None
+        # An idle connection is readable only if the server has closed it.
+        if not sock or select.select([sock], [], [], 0)[0]:
+            self.disconnect()
             self.local.connection = self.connect()
         try:
             self.local.connection.request(method, path, None if body is None else json.dumps(body), self.headers(kind))

@@ -78,8 +78,6 @@ def loaded_cluster(nodes: int, pods: int) -> Iterator[tuple[Cluster, Api]]:
         send_all(api, (encode(api, "POST", objects.NODES, node) for node in machines))
         homes = (objects.pods_in(TEAMS[number * len(TEAMS) // pods]) for number in range(pods))
         send_all(api, (encode(api, "POST", home, gated_pod(number)) for number, home in enumerate(homes)))
-        # The server closes a connection that has been idle for as long as this takes.
-        api.disconnect()
         yield cluster, account
 
 
@@ -95,7 +93,6 @@ class Span:
         patches = [request for request in cluster.audit() if request["verb"] == "patch"]
         start = min(request["requestReceivedTimestamp"] for request in patches)
         end = max(request["stageTimestamp"] for request in patches)
-        cluster.api.disconnect()
         gated = sum(objects.GATE in objects.gates(pod) for pod in cluster.api.items(objects.PODS))
         assert gated == 0, f"{gated} pods are still gated"
         return Span(datetime.fromisoformat(start).timestamp(), datetime.fromisoformat(end).timestamp())
@@ -118,10 +115,15 @@ def await_patches(cluster: Cluster, controller: Controller, count: int) -> None:
     """Follows the audit log, which asks nothing of the server or the controller."""
     with (cluster.folder / "audit.log").open("rb") as log:
         rest = b""
-        while count > 0:
+
+        def new_patches() -> int:
+            nonlocal rest
             time.sleep(0.5)
-            *lines, rest = (rest + controller.until("more requests", log.read)).split(b"\n")
-            count -= sum(b'"verb":"patch"' in line and b'"code":200' in line for line in lines)
+            *lines, rest = (rest + log.read()).split(b"\n")
+            return sum(b'"verb":"patch"' in line and b'"code":200' in line for line in lines)
+
+        while count > 0:
+            count -= controller.until(f"the last {count} admissions", new_patches)
 
 
 def controller_rate_and_megabytes(allot: Path, nodes: int, pods: int) -> tuple[float, float]:
