@@ -6,6 +6,7 @@ runs: its work would slow both alike, and so flatter the ratio.
 
 import asyncio
 import json
+import os
 import re
 import time
 from collections.abc import Iterable, Iterator
@@ -134,11 +135,13 @@ def controller_rate_and_megabytes(allot: Path, nodes: int, pods: int) -> tuple[f
         controller = Controller(cluster.folder / "allot.log", allot, account, config)
         cluster.stack.callback(controller.kill)
         await_patches(cluster, controller, pods)
+        ticks = Path(f"/proc/{controller.child.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
         span = Span.of_patches(cluster)
         status = Path(f"/proc/{controller.child.pid}/status").read_text()
     megabytes = int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) * 1024 / 1e6
     rate = pods / (span.end - span.start)
-    print(f"allot kube: {rate:.0f} admissions/s, the first {span.start - launched:.1f} s after its launch")
+    delay, busy = span.start - launched, sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    print(f"allot kube: {rate:.0f} admissions/s, the first {delay:.1f} s after its launch, for {busy:.1f} s of CPU")
     return rate, megabytes
 
 
