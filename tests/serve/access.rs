@@ -197,6 +197,14 @@ fn cross_site_requests_are_refused_with_or_without_principals() {
 }
 
 #[test]
+fn a_refusal_that_leaves_the_body_unread_says_that_the_connection_ends() {
+    let server = start();
+    let response = server.open("PUT", "/weights", "[]").unwrap();
+    assert_eq!(response.status(), 401);
+    assert_eq!(response.headers()["connection"], "close");
+}
+
+#[test]
 fn a_foreign_host_header_is_refused_without_principals() {
     let server = Server::start("serve.hosts = ['allot.invalid']");
     let status = |host| server.with_header("Host", host).get("/roles").0;

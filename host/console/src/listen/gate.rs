@@ -43,7 +43,13 @@ pub fn guard(routes: Router, access: Arc<Access>, timeout: Duration, log: Logger
 
 async fn answer(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
     let (method, uri) = (request.method().clone(), request.uri().clone());
-    let mut response = with_cause(pass(&gate, request, next).await.into_response()).await;
+    let has_body = !request.body().is_end_stream();
+    let mut response = match pass(&gate, request, next).await {
+        Ok(response) => with_cause(response).await,
+        // An unread body ends the connection, and a client that is not told would send its next call there.
+        Err(refusal) if has_body => ([(header::CONNECTION, "close")], refusal).into_response(),
+        Err(refusal) => refusal.into_response(),
+    };
     slog::debug!(gate.log, "{method} {}", uri.path(); "status" => response.status().as_u16());
     if response.status() == StatusCode::UNAUTHORIZED {
         let challenge = HeaderValue::from_static(r#"Basic realm="allot", charset="UTF-8""#);
